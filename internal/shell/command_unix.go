@@ -1,0 +1,47 @@
+//go:build unix
+
+package shell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// Command is Program for a line of the user's shell.
+func Command(ctx context.Context, line string) *exec.Cmd {
+	return Program(ctx, cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", line)
+}
+
+// Exec is Command for a line that takes the shell's place, as ssh runs a ProxyCommand.
+func Exec(ctx context.Context, line string) *exec.Cmd { return Command(ctx, "exec "+line) }
+
+// isolate gives cmd a process group, so that its children can be stopped with it. Under a terminal it
+// stays in ours instead: a background group would be stopped as soon as it asked for a password.
+func isolate(cmd *exec.Cmd) {
+	if terminal, err := os.Open("/dev/tty"); err == nil {
+		_ = terminal.Close()
+		return
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+}
+
+// HangUp asks a started Program to end, as ssh asks its ProxyCommand.
+func HangUp(cmd *exec.Cmd) error { return signal(cmd, syscall.SIGHUP) }
+
+// Kill ends a started Program.
+func Kill(cmd *exec.Cmd) error { return signal(cmd, syscall.SIGKILL) }
+
+func signal(cmd *exec.Cmd, sig syscall.Signal) error {
+	if cmd.SysProcAttr == nil {
+		return cmd.Process.Signal(sig)
+	}
+	err := syscall.Kill(-cmd.Process.Pid, sig)
+	if errors.Is(err, syscall.ESRCH) {
+		return os.ErrProcessDone
+	}
+	return err
+}

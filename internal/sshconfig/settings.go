@@ -1,0 +1,120 @@
+// Package sshconfig evaluates ssh_config files into the settings for one host, as ssh -G does.
+package sshconfig
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+// Query is what ssh would have on its command line.
+type Query struct {
+	Host     string   // as typed
+	User     string   // beats Options and files; "" when unstated
+	Port     int      // likewise; 0 when unstated
+	Options  []string // as ssh -o
+	File     string   // as ssh -F, "none" included
+	Isolated bool     // read File and what it includes only, and give no default key, known_hosts file or agent
+	Jump     bool     // the host is a jump host, which ssh reaches with -W
+	Log      *slog.Logger
+}
+
+// Origin is where a setting came from. The zero Origin is a default or the Query's own User or Port.
+type Origin struct {
+	File string // "" for an option
+	Line int    // in File, or the option's position; from 1
+}
+
+func (o Origin) String() string {
+	if o.File == "" {
+		return fmt.Sprintf("option %d", o.Line)
+	}
+	return fmt.Sprintf("%s line %d", o.File, o.Line)
+}
+
+// Identity is one IdentityFile. A default one has the zero Origin.
+type Identity struct {
+	Path   string
+	Origin Origin
+}
+
+// Jump is one host of a ProxyJump. User and Port may be unstated.
+type Jump struct {
+	User, Host string
+	Port       int
+}
+
+// Forward is one LocalForward, RemoteForward or DynamicForward, in the form that package sshdial takes:
+// host:port, :port or a path. Target is empty for a SOCKS proxy.
+type Forward struct {
+	Remote         bool
+	Listen, Target string
+}
+
+// Settings are the values for one host, with defaults filled in and ~, tokens and variables expanded.
+// "none" has become the empty value.
+type Settings struct {
+	HostName       string
+	Port           int
+	User           string
+	HostNameOrigin Origin
+	PortOrigin     Origin
+
+	AddressFamily       string // any, inet or inet6
+	BindAddress         string
+	BindInterface       string
+	ConnectTimeout      time.Duration // 0 when unset
+	ConnectionAttempts  int
+	TCPKeepAlive        bool
+	ServerAliveInterval time.Duration // 0 when unset, negative when turned off
+	ServerAliveCountMax int
+	ProxyJump           []Jump
+	ProxyCommand        string // a shell line
+	ProxyUseFdpass      bool
+	ControlPath         string
+
+	// The algorithm lists hold only what x/crypto implements, in order of preference.
+	KexAlgorithms            []string
+	Ciphers                  []string
+	MACs                     []string
+	HostKeyAlgorithms        []string
+	HostKeyAlgorithmsFixed   bool // the user gave the order, so known keys do not move to the front
+	PubkeyAcceptedAlgorithms []string
+	CASignatureAlgorithms    []string
+	RequiredRSASize          int
+	RekeyBytes               uint64 // 0 for the cipher's own limit
+
+	StrictHostKeyChecking            string // ask, yes, no or accept-new
+	UserKnownHostsFiles              []string
+	GlobalKnownHostsFiles            []string
+	HostKeyAlias                     string
+	HashKnownHosts                   bool
+	CheckHostIP                      bool
+	NoHostAuthenticationForLocalhost bool
+	RevokedHostKeys                  []string
+	// KnownHostsCommand is nil when unset. It returns the program and its arguments,
+	// given the values of %I, %H, %t, %f and %K.
+	KnownHostsCommand func(reason, host, keyType, fingerprint, key string) ([]string, error)
+
+	BatchMode bool
+	// AuthMethods is PreferredAuthentications, less the methods that are turned off or not implemented:
+	// some of publickey, keyboard-interactive and password.
+	AuthMethods             []string
+	NumberOfPasswordPrompts int
+	IdentityFiles           []Identity
+	CertificateFiles        []string
+	IdentitiesOnly          bool
+	IdentityAgent           string // the socket or pipe to use, SSH_AUTH_SOCK and the Windows default considered; "" for none
+
+	ForwardAgent       bool
+	ForwardAgentSocket string   // when ForwardAgent names one
+	Env                []string // NAME=value, from SendEnv and SetEnv
+	RemoteCommand      string
+	RequestTTY         string // auto, yes, no or force
+
+	Forwards              []Forward // empty under ClearAllForwardings
+	ClearAllForwardings   bool
+	GatewayPorts          bool
+	PermitRemoteOpen      []string // host:port, either of which may be *; "any" by default; empty for none
+	StreamLocalBindUnlink bool
+}
