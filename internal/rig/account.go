@@ -1,0 +1,68 @@
+package rig
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/bcrypt"
+)
+
+// account is a made-up user with the test's own user ID. Programs see it through nss_wrapper,
+// which keeps them away from the machine's accounts and from the real home.
+type account struct {
+	name, home, password string
+}
+
+func localUser(t testing.TB) string {
+	t.Helper()
+	current, err := user.Current()
+	require.NoError(t, err)
+	return current.Username
+}
+
+// env writes a user database, and returns the environment that makes a program use it.
+func (a account) env(t testing.TB, preload ...string) []string {
+	t.Helper()
+	hash := []byte("*")
+	if a.password != "" {
+		var err error
+		hash, err = bcrypt.GenerateFromPassword([]byte(a.password), bcrypt.MinCost)
+		require.NoError(t, err)
+	}
+	passwd := fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", a.name, os.Getuid(), os.Getgid(), a.home) +
+		fmt.Sprintf("sshd:x:%d:%d::/:/bin/false\n", nobody, nobody) // for privilege separation
+	// An unprivileged sshd gives up on a terminal whose group is not the one named tty.
+	group := fmt.Sprintf("rig:x:%d:\ntty:x:5:\n", os.Getgid())
+	shadow := fmt.Sprintf("%s:%s:1::::::\n", a.name, hash)
+
+	dir := Dir(t)
+	preload = append(preload, packageFile(t, "/usr/lib/*/libnss_wrapper.so", "libnss-wrapper"))
+	return []string{
+		"LD_PRELOAD=" + strings.Join(preload, ":"),
+		"NSS_WRAPPER_PASSWD=" + WriteFile(t, filepath.Join(dir, "passwd"), passwd),
+		"NSS_WRAPPER_GROUP=" + WriteFile(t, filepath.Join(dir, "group"), group),
+		"NSS_WRAPPER_SHADOW=" + WriteFile(t, filepath.Join(dir, "shadow"), shadow),
+	}
+}
+
+// pamEnv is env for an sshd that asks PAM, which then checks the account's password and nothing else.
+func (a account) pamEnv(t testing.TB) []string {
+	t.Helper()
+	matrix := packageFile(t, "/usr/lib/*/pam_wrapper/pam_matrix.so", "libpam-wrapper")
+	passdb := WriteFile(t, filepath.Join(Dir(t), "passdb"), a.name+":"+a.password+":sshd\n")
+	services := Dir(t)
+	WriteFile(t, filepath.Join(services, "sshd"), lines(
+		"auth required "+matrix+" passdb="+passdb,
+		"account required pam_permit.so",
+		"session required pam_permit.so",
+	))
+	env := a.env(t, packageFile(t, "/usr/lib/*/libpam_wrapper.so", "libpam-wrapper"))
+	return append(env, "PAM_WRAPPER=1", "PAM_WRAPPER_SERVICE_DIR="+services)
+}
+
+func lines(each ...string) string { return strings.Join(each, "\n") + "\n" }

@@ -1,0 +1,131 @@
+package rig
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// patience bounds every wait. It is long because machines that run tests are often overloaded.
+const patience = time.Minute
+
+// nobody is the user and group that root runs a server as, when the server should not have its powers.
+const nobody = 65534
+
+// launch says how to run a server.
+type launch struct {
+	Args         []string
+	Env          []string // the whole environment
+	Dir          string
+	Unprivileged bool           // under root, run as nobody
+	StopSignal   syscall.Signal // lets the server clean up before it is killed; 0 kills at once
+	RunDir       string         // a folder that the server sees in place of /run
+}
+
+// daemon is a server that can be stopped and started again, with one log across its runs.
+type daemon struct {
+	t      testing.TB
+	launch launch
+	ready  string // what the server logs once it accepts connections
+
+	mu       sync.Mutex
+	lifeline io.Closer // closing it ends the server; nil while stopped
+	exited   <-chan struct{}
+}
+
+func newDaemon(t testing.TB, l launch, ready string) *daemon {
+	t.Helper()
+	d := &daemon{t: t, launch: l, ready: ready}
+	WriteFile(t, logFile(l.Dir), "")
+	t.Cleanup(func() {
+		d.Stop()
+		if t.Failed() {
+			const most = 4096
+			log := d.Log()
+			t.Logf("%s logged:\n%s", d.name(), log[max(0, len(log)-most):])
+		}
+	})
+	return d
+}
+
+func logFile(dir string) string { return filepath.Join(dir, "log") }
+
+func (d *daemon) name() string { return filepath.Base(d.launch.Args[0]) }
+
+// Start starts a stopped server at the address that it had, and returns once it is ready.
+func (d *daemon) Start() {
+	d.t.Helper()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.lifeline != nil {
+		return
+	}
+	earlier := len(d.Log())
+	log, err := os.OpenFile(logFile(d.launch.Dir), os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(d.t, err)
+	defer log.Close()
+	d.lifeline, d.exited = supervise(d.t, d.launch, log)
+
+	isReady := func() bool { return strings.Contains(d.Log()[earlier:], d.ready) }
+	poll(patience, func() bool { return isReady() || isClosed(d.exited) })
+	require.True(d.t, isReady(), "%s did not start", d.name())
+}
+
+// Stop ends the server and all that it started, and so every connection to it.
+func (d *daemon) Stop() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.lifeline == nil {
+		return
+	}
+	_ = d.lifeline.Close()
+	<-d.exited
+	d.lifeline = nil
+}
+
+// Log returns what the server has logged so far.
+func (d *daemon) Log() string {
+	log, err := os.ReadFile(logFile(d.launch.Dir))
+	if err != nil {
+		d.t.Errorf("reading the log of %s: %v", d.name(), err)
+	}
+	return strings.ReplaceAll(string(log), "\r", "")
+}
+
+// WaitLog returns once the log holds text.
+func (d *daemon) WaitLog(text string) {
+	d.t.Helper()
+	logged := poll(patience, func() bool { return strings.Contains(d.Log(), text) })
+	require.True(d.t, logged, "%s never logged %q", d.name(), text)
+}
+
+// poll reports whether done came true in time. Logs are files, which signal nothing, because a pipe
+// would hand over a line some time after the client has seen its effect.
+func poll(limit time.Duration, done func() bool) bool {
+	deadline := time.Now().Add(limit)
+	for !done() {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(3 * time.Millisecond)
+	}
+	return true
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func isRoot() bool { return os.Geteuid() == 0 }

@@ -1,0 +1,71 @@
+package rig
+
+import (
+	"io"
+	"net"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+// ClosedPort returns a loopback host:port that refuses connections until the test itself listens there.
+func ClosedPort(t testing.TB) string {
+	t.Helper()
+	return loopback(reservePort(t))
+}
+
+// Echo returns the address of a "tcp" or "unix" server that sends back what it reads, then closes.
+func Echo(t testing.TB, network string) string {
+	t.Helper()
+	return Serve(t, network, func(conn net.Conn) {
+		// Hiding ReadFrom avoids splice, whose pooled pipes look like leaked descriptors.
+		_, _ = io.Copy(struct{ io.Writer }{conn}, struct{ io.Reader }{conn})
+	})
+}
+
+// Serve returns the address of a "tcp" or "unix" server that runs handle for each connection, and closes
+// the connection when handle returns. At the end of the test it closes them all and waits for the
+// handlers, so one that blocks on anything else should also watch t.Context.
+func Serve(t testing.TB, network string, handle func(net.Conn)) string {
+	t.Helper()
+	addr := loopback(0)
+	if network == "unix" {
+		addr = filepath.Join(Dir(t), "sock")
+	}
+	listener, err := net.Listen(network, addr)
+	require.NoError(t, err)
+
+	var (
+		open     sync.Map
+		handlers sync.WaitGroup
+		acceptor sync.WaitGroup
+	)
+	acceptor.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			open.Store(conn, nil)
+			handlers.Go(func() {
+				defer open.Delete(conn)
+				defer conn.Close()
+				handle(conn)
+			})
+		}
+	})
+	t.Cleanup(func() {
+		_ = listener.Close()
+		acceptor.Wait()
+		for conn := range open.Range {
+			_ = conn.(net.Conn).Close()
+		}
+		handlers.Wait()
+	})
+	return listener.Addr().String()
+}

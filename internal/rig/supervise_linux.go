@@ -1,0 +1,173 @@
+package rig
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+)
+
+// Each server runs under a supervisor, which is the test binary started again with launchVariable set.
+// A process group would not do: sshd's children leave it, and nobody would kill it after a crash.
+// The supervisor adopts orphans, and kills them all when its stdin closes, however the test ended.
+const launchVariable = "SSHDIAL_RIG_LAUNCH"
+
+func init() {
+	encoded := os.Getenv(launchVariable)
+	if encoded == "" {
+		return
+	}
+	if err := runSupervisor(encoded); err != nil {
+		fmt.Fprintln(os.Stderr, "supervisor:", err)
+	}
+	syscall.Exit(0) // os.Exit lingers for a second under the race detector
+}
+
+func supervise(t testing.TB, l launch, log *os.File) (lifeline io.Closer, exited <-chan struct{}) {
+	t.Helper()
+	encoded, err := json.Marshal(l)
+	require.NoError(t, err)
+	cmd := exec.Command("/proc/self/exe")
+	cmd.Env = []string{launchVariable + "=" + string(encoded)}
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C must not end it before it has cleaned up
+	if l.RunDir != "" {
+		unshareMounts(cmd.SysProcAttr)
+	}
+	lifeline, err = cmd.StdinPipe()
+	require.NoError(t, err)
+	err = cmd.Start()
+	if err != nil && l.RunDir != "" {
+		missing(t, "a private mount namespace", fmt.Sprintf("run where user namespaces are allowed (%v)", err))
+	}
+	require.NoError(t, err)
+
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = cmd.Wait()
+	}()
+	return lifeline, done
+}
+
+func unshareMounts(attr *syscall.SysProcAttr) {
+	attr.Unshareflags = syscall.CLONE_NEWNS
+	if isRoot() {
+		return
+	}
+	attr.Cloneflags = syscall.CLONE_NEWUSER
+	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getuid(), HostID: os.Getuid(), Size: 1}}
+	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getgid(), HostID: os.Getgid(), Size: 1}}
+	attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
+}
+
+func runSupervisor(encoded string) error {
+	var l launch
+	if err := json.Unmarshal([]byte(encoded), &l); err != nil {
+		return err
+	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("adopting orphans: %w", err)
+	}
+	if l.RunDir != "" {
+		if err := unix.Mount(l.RunDir, "/run", "", unix.MS_BIND, ""); err != nil {
+			return fmt.Errorf("mounting a private /run: %w", err)
+		}
+	}
+	server := l.command()
+	server.Stdout, server.Stderr = os.Stdout, os.Stderr
+	if err := server.Start(); err != nil {
+		return err
+	}
+
+	serverEnded, testEnded := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(serverEnded)
+		reapUntil(server.Process.Pid)
+	}()
+	go func() {
+		defer close(testEnded)
+		_, _ = io.Copy(io.Discard, os.Stdin)
+	}()
+	select {
+	case <-serverEnded:
+	case <-testEnded:
+		if l.StopSignal != 0 {
+			_ = server.Process.Signal(l.StopSignal)
+			poll(5*time.Second, func() bool { return isClosed(serverEnded) })
+		}
+		_ = server.Process.Kill()
+		<-serverEnded
+	}
+	killDescendants()
+	return nil
+}
+
+// reapUntil collects children as they end, adopted ones too, until pid is among them.
+func reapUntil(pid int) {
+	for {
+		ended, err := syscall.Wait4(-1, nil, 0, nil)
+		if ended == pid || err == syscall.ECHILD { //nolint:errorlint // a bare errno
+			return
+		}
+	}
+}
+
+// killDescendants works down the generations: the children of a killed child become ours.
+func killDescendants() {
+	for generation := children(); len(generation) > 0; generation = children() {
+		for _, pid := range generation {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		for _, pid := range generation {
+			_, _ = syscall.Wait4(pid, nil, 0, nil)
+		}
+	}
+}
+
+func children() []int {
+	parentLine := fmt.Appendf(nil, "\nPPid:\t%d\n", os.Getpid())
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	var pids []int
+	for _, dir := range processes {
+		status, _ := os.ReadFile(filepath.Join(dir, "status")) // it may have ended since
+		if pid, err := strconv.Atoi(filepath.Base(dir)); err == nil && bytes.Contains(status, parentLine) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func (l launch) command() *exec.Cmd {
+	cmd := exec.Command(l.Args[0], l.Args[1:]...)
+	cmd.Env = append([]string{"PATH=/usr/bin:/bin"}, l.Env...)
+	cmd.Dir = l.Dir
+	if l.Unprivileged && isRoot() {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+	return cmd
+}
+
+// reservePort holds a loopback port until the test ends, bound but not listening. So connections are
+// refused and the kernel gives it to no one else, yet a server that sets SO_REUSEADDR can listen there.
+func reservePort(t testing.TB) int {
+	t.Helper()
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = unix.Close(fd) })
+	require.NoError(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
+	require.NoError(t, unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	bound, err := unix.Getsockname(fd)
+	require.NoError(t, err)
+	return bound.(*unix.SockaddrInet4).Port
+}
