@@ -1,0 +1,166 @@
+// Package hostkey decides whether a server's key is trusted, as OpenSSH 10 does, and saves new ones.
+package hostkey
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+)
+
+// Policy says what happens to a key that nothing vouches for.
+type Policy int
+
+// The policies. Only Lax and Ignore let a changed key through.
+const (
+	Ask       Policy = iota // call Trust if it is set, else refuse
+	Strict                  // refuse
+	AcceptNew               // save the key of an unknown host
+	Lax                     // StrictHostKeyChecking no: AcceptNew, and a changed key gives a restricted Verdict
+	Ignore                  // check nothing
+)
+
+// Checker checks the keys of one host. Its errors are *fault.Error, with Host left to the caller.
+type Checker struct {
+	Host  string // HostName
+	Port  int    // 0 is 22
+	Alias string // HostKeyAlias
+
+	UserFiles    []string // new keys go to the first
+	GlobalFiles  []string
+	RevokedFiles []string // RevokedHostKeys: key lists or KRLs
+	// Pins take the place of the known_hosts files and Command, and beat Policy and TrustLocalhost.
+	Pins   Pins
+	Policy Policy
+
+	Hash           bool // HashKnownHosts
+	CheckHostIP    bool
+	TrustLocalhost bool // NoHostAuthenticationForLocalhost
+
+	CASignatureAlgorithms []string // nil: OpenSSH 10's default
+	RequiredRSASize       int      // never less than ssh's default of 1024
+
+	// Command returns KnownHostsCommand's program and arguments, given %I, %H, %t, %f and %K. It may be nil.
+	Command func(reason, host, keyType, fingerprint, key string) ([]string, error)
+	// Trust is asked about an unknown host, named as known_hosts spells it. It may be nil.
+	Trust func(ctx context.Context, name string, key ssh.PublicKey) (bool, error)
+
+	ReadOnly bool         // write no file
+	Memory   *Memory      // may be nil
+	Log      *slog.Logger // may be nil
+}
+
+// Verdict describes a key that was let through.
+type Verdict struct {
+	// Detail is one line: the key's type and fingerprint, and why it is trusted.
+	Detail string
+	// Restricted is the error that Lax set aside, for a key that has changed or is marked @revoked.
+	// Passwords and forwarding must then fail with it.
+	Restricted error
+}
+
+// Check decides on the key that the server showed. Only CheckHostIP and TrustLocalhost look at remote,
+// and only at a *net.TCPAddr: pass nil for a host that was reached through a proxy or a jump host.
+func (c Checker) Check(ctx context.Context, remote net.Addr, key ssh.PublicKey) (Verdict, error) {
+	k := &check{Checker: c, offer: newOffer(key), ip: ipOf(remote), said: map[string][]entry{}}
+	verdict, err := k.run(ctx)
+	if err == nil {
+		c.log().DebugContext(ctx, "host key accepted", "host", c.name(), "key", verdict.Detail)
+	}
+	return verdict, err
+}
+
+// A check is one call of Check.
+type check struct {
+	Checker
+	offer offer
+	ip    netip.Addr         // invalid when unknown
+	said  map[string][]entry // Command's answer for each name, so that looking again does not run it again
+}
+
+func (k *check) run(ctx context.Context) (Verdict, error) {
+	if k.ignores() {
+		k.log().WarnContext(ctx, "host key checking is off, so anyone on the path can pose as this host",
+			"host", k.name(), "key", describe(k.offer.key))
+		return k.verdict("not checked"), nil
+	}
+	if err := k.checkSize(); err != nil {
+		return Verdict{}, err
+	}
+	if err := k.checkRevokedFiles(ctx); err != nil {
+		return Verdict{}, err
+	}
+	if !k.Pins.Empty() {
+		return k.checkPins()
+	}
+	if k.TrustLocalhost && k.Alias == "" && k.ip.IsLoopback() {
+		return k.verdict("not checked, under NoHostAuthenticationForLocalhost"), nil
+	}
+	found, err := k.look(ctx)
+	switch {
+	case err != nil:
+		return Verdict{}, err
+	case found.status == unknown:
+		return k.meet(ctx, found)
+	case found.status == trusted && found.addressIsNew:
+		k.saveAddress(ctx)
+	}
+	return k.conclude(ctx, found)
+}
+
+// conclude gives the answer for a host that is not unknown.
+func (k *check) conclude(ctx context.Context, found finding) (Verdict, error) {
+	if found.status == trusted {
+		k.Memory.remember(k.name(), recollection{key: k.offer.key, certified: found.certified})
+		return k.verdict(found.why), nil
+	}
+	if k.Policy != Lax {
+		return Verdict{}, found.refusal
+	}
+	k.log().WarnContext(ctx, "going on under StrictHostKeyChecking no, without passwords or forwarding",
+		"host", k.name(), "error", found.refusal)
+	verdict := k.verdict("not trusted, but let through by StrictHostKeyChecking no, without passwords or forwarding")
+	verdict.Restricted = found.refusal
+	return verdict, nil
+}
+
+func (c Checker) ignores() bool { return c.Policy == Ignore && c.Pins.Empty() }
+
+// bareName is the name without a port, which is also what a certificate must list.
+func (c Checker) bareName() string {
+	if c.Alias != "" {
+		return lower(c.Alias)
+	}
+	return lower(c.Host)
+}
+
+// name is the host as known_hosts spells it.
+func (c Checker) name() string {
+	if c.Alias != "" {
+		return c.bareName()
+	}
+	return c.withPort(c.Host)
+}
+
+func (c Checker) withPort(host string) string {
+	if c.Port == 0 {
+		return lower(host)
+	}
+	return lower(knownhosts.Normalize(net.JoinHostPort(host, strconv.Itoa(c.Port))))
+}
+
+func (c Checker) log() *slog.Logger {
+	if c.Log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return c.Log
+}
+
+func ipOf(remote net.Addr) netip.Addr {
+	tcp, _ := remote.(*net.TCPAddr)
+	return tcp.AddrPort().Addr().Unmap()
+}

@@ -1,0 +1,9 @@
+//go:build aix || !(unix || windows)
+
+package hostkey
+
+import "os"
+
+func tryLock(*os.File) (heldElsewhere bool) { return false }
+
+func unlock(*os.File) {}

@@ -1,0 +1,160 @@
+package hostkey
+
+import (
+	"context"
+	"fmt"
+)
+
+type status int
+
+const (
+	unknown status = iota
+	trusted
+	changed
+	revoked
+)
+
+// A finding is what is known of the offered key.
+type finding struct {
+	status    status
+	why       string // when trusted
+	certified bool   // trusted through an authority
+	refusal   error  // when changed or revoked
+
+	certFlaw      string  // why the certificate did not count
+	authorityHeld bool    // the certificate's authority is trusted for this name
+	addressIsNew  bool    // CheckHostIP wants the address saved
+	unread        []error // files that could not be read
+}
+
+// look consults the files, Command and Memory, and changes nothing.
+func (k *check) look(ctx context.Context) (finding, error) {
+	found, err := k.lookUp(ctx, forHostName, k.name())
+	if err != nil {
+		return finding{}, err
+	}
+	underOwnName := found.status == trusted
+	if k.triesWithoutPort(found) {
+		bare, err := k.lookUp(ctx, forHostName, k.bareName())
+		if err != nil {
+			return finding{}, err
+		}
+		found = found.orWithoutPort(bare)
+	}
+	if found.status == unknown {
+		found = k.recall(found)
+	}
+	if found.status == unknown {
+		for _, err := range found.unread {
+			if !countsAsEmpty(err) {
+				return finding{}, readError(err)
+			}
+		}
+	}
+	if k.address() == "" || found.status == changed || found.status == revoked {
+		return found, nil
+	}
+	return k.lookAtAddress(ctx, found, underOwnName || found.status == unknown)
+}
+
+// triesWithoutPort follows ssh, which looks for a certificate's authority under both names before it
+// falls back on the key inside.
+func (k *check) triesWithoutPort(found finding) bool {
+	lacksAuthority := k.offer.cert != nil && !found.authorityHeld
+	return k.name() != k.bareName() && (found.status == unknown || found.status == changed && lacksAuthority)
+}
+
+// orWithoutPort adds what is known under the bare name. A different key there is no change: it may be
+// that of another server, on port 22.
+func (f finding) orWithoutPort(bare finding) finding {
+	if bare.status == trusted || bare.status == revoked {
+		return bare
+	}
+	if bare.authorityHeld && !f.authorityHeld {
+		f.certFlaw, f.authorityHeld = bare.certFlaw, true
+	}
+	f.unread = append(f.unread, bare.unread...)
+	return f
+}
+
+func (k *check) lookUp(ctx context.Context, reason, name string) (finding, error) {
+	entries, unread := k.readFiles(ctx, name, k.offer)
+	if err := ctx.Err(); err != nil {
+		return finding{}, readError(err)
+	}
+	said, ran := k.said[name]
+	if !ran {
+		for _, err := range unread {
+			k.log().WarnContext(ctx, "cannot read a known_hosts file", "error", err)
+		}
+		var err error
+		if said, err = k.runCommand(ctx, reason, name, k.offer); err != nil {
+			return finding{}, err
+		}
+		k.said[name] = said
+	}
+	found := k.judge(name, append(entries, said...))
+	found.unread = unread
+	return found, nil
+}
+
+func (k *check) judge(name string, entries []entry) finding {
+	if e, ok := find(entries, revokedMarker, k.offer); ok {
+		return finding{status: revoked, refusal: k.revokedError(e)}
+	}
+	var found finding
+	if e, ok := find(entries, authorityMarker, k.offer); ok {
+		found.authorityHeld = true
+		if found.certFlaw = k.certificateFlaw(); found.certFlaw == "" {
+			why := fmt.Sprintf("certified by the authority %s in %s", describe(e.key), e.place())
+			return finding{status: trusted, certified: true, why: why}
+		}
+	}
+	if e, ok := find(entries, noMarker, k.offer); ok {
+		return finding{status: trusted, why: "found in " + e.place()}
+	}
+	if others := marked(entries, noMarker); len(others) > 0 {
+		found.status, found.refusal = changed, k.changedError(name, others, found.certFlaw)
+	}
+	return found
+}
+
+// recall speaks only where the files say nothing, so that they can always overrule it.
+func (k *check) recall(found finding) finding {
+	earlier, ok := k.Memory.recall(k.name())
+	switch {
+	case !ok:
+	case !k.offer.is(earlier.key):
+		found.status, found.refusal = changed, k.changedSinceError(earlier.key, found.certFlaw)
+	case !earlier.certified: // else the key would outlive its certificate
+		found.status, found.why = trusted, "accepted earlier"
+	}
+	return found
+}
+
+// address is the name that CheckHostIP looks up, or "" where it does not apply.
+func (k *check) address() string {
+	if !k.CheckHostIP || k.offer.cert != nil || !k.ip.IsValid() || k.ip.IsLoopback() || k.ip.IsUnspecified() {
+		return ""
+	}
+	if address := k.withPort(k.ip.String()); address != k.withPort(k.Host) {
+		return address
+	}
+	return ""
+}
+
+func (k *check) lookAtAddress(ctx context.Context, found finding, maySave bool) (finding, error) {
+	byAddress, err := k.lookUp(ctx, forAddress, k.address())
+	switch {
+	case err != nil:
+		return finding{}, err
+	case byAddress.status == unknown:
+		found.addressIsNew = maySave
+	case byAddress.status == trusted:
+	case k.Policy == Lax:
+		k.log().WarnContext(ctx, "the host's address is known with another key", "host", k.name(), "error", byAddress.refusal)
+	default:
+		return byAddress, nil
+	}
+	return found, nil
+}

@@ -1,0 +1,80 @@
+package hostkey
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/sshdial/sshdial/internal/tty"
+)
+
+// meet applies the policy to an unknown host.
+func (k *check) meet(ctx context.Context, found finding) (Verdict, error) {
+	switch {
+	case k.Policy == AcceptNew || k.Policy == Lax:
+		return k.adopt(ctx, "new and accepted")
+	case k.Policy == Ask && k.Trust != nil:
+		return k.ask(ctx, found)
+	}
+	return Verdict{}, k.unknownError(found, "", nil)
+}
+
+func (k *check) ask(ctx context.Context, found finding) (Verdict, error) {
+	var settled atomic.Pointer[finding]
+	turn, end := tty.WithTurn(ctx, func() bool {
+		now, err := k.look(ctx)
+		if err != nil || now.status == unknown {
+			return false
+		}
+		settled.Store(&now)
+		return true
+	})
+	defer end()
+
+	yes, err := k.Trust(turn, k.name(), k.offer.key)
+	switch {
+	case errors.Is(err, tty.ErrCannotAsk):
+		return Verdict{}, k.unknownError(found, " ("+err.Error()+")", err)
+	case err != nil:
+		return Verdict{}, k.promptError(err)
+	case !yes:
+		return Verdict{}, k.unknownError(found, " and was declined", nil)
+	}
+	if now := settled.Load(); now != nil {
+		// Nobody was asked, so this yes must never save a key.
+		return k.conclude(ctx, *now)
+	}
+	return k.adopt(ctx, "trusted when asked")
+}
+
+// adopt saves the key, unless the host became known meanwhile.
+func (k *check) adopt(ctx context.Context, why string) (Verdict, error) {
+	file := k.openUserFile(ctx)
+	defer file.close()
+	found, err := k.look(ctx)
+	if err != nil {
+		return Verdict{}, err
+	}
+	if found.status != unknown {
+		return k.conclude(ctx, found)
+	}
+	if earlier, ok := k.Memory.claim(k.name(), k.offer.key); !ok {
+		return k.conclude(ctx, finding{status: changed, refusal: k.changedSinceError(earlier, found.certFlaw)})
+	}
+	names := []string{k.name()}
+	if found.addressIsNew {
+		names = append(names, k.address())
+	}
+	if !k.save(ctx, file, names) {
+		return k.verdict(why + ", not saved"), nil
+	}
+	return k.verdict(why + ", saved in " + file.path), nil
+}
+
+func (k *check) saveAddress(ctx context.Context) {
+	file := k.openUserFile(ctx)
+	defer file.close()
+	if found, err := k.lookUp(ctx, forAddress, k.address()); err == nil && found.status == unknown {
+		k.save(ctx, file, []string{k.address()})
+	}
+}

@@ -1,0 +1,70 @@
+package hostkey
+
+import (
+	"maps"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// Memory holds the key last accepted for each name, whether or not it could be saved.
+// The zero Memory is ready for concurrent use, and a nil one holds nothing.
+type Memory struct {
+	mu   sync.Mutex
+	keys map[string]recollection
+}
+
+type recollection struct {
+	key       ssh.PublicKey
+	certified bool // accepted for its certificate only
+}
+
+// Clone returns a copy that changes on its own.
+func (m *Memory) Clone() *Memory {
+	if m == nil {
+		return &Memory{}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return &Memory{keys: maps.Clone(m.keys)}
+}
+
+func (m *Memory) recall(name string) (recollection, bool) {
+	if m == nil {
+		return recollection{}, false
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r, ok := m.keys[name]
+	return r, ok
+}
+
+func (m *Memory) remember(name string, r recollection) {
+	if m == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.put(name, r)
+}
+
+// claim remembers key, unless another has been accepted first.
+func (m *Memory) claim(name string, key ssh.PublicKey) (earlier ssh.PublicKey, ok bool) {
+	if m == nil {
+		return nil, true
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if r, held := m.keys[name]; held && !equal(r.key, key) {
+		return r.key, false
+	}
+	m.put(name, recollection{key: key})
+	return nil, true
+}
+
+func (m *Memory) put(name string, r recollection) {
+	if m.keys == nil {
+		m.keys = map[string]recollection{}
+	}
+	m.keys[name] = r
+}

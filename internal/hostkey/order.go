@@ -1,0 +1,71 @@
+package hostkey
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+)
+
+// Algorithms returns preferred with the algorithms of known keys moved to the front, so that a server with
+// several keys shows one that can be checked. None is dropped: a changed key must be seen to be reported.
+func (c Checker) Algorithms(ctx context.Context, preferred []string) ([]string, error) {
+	if c.ignores() {
+		return slices.Clone(preferred), nil
+	}
+	var remembered []entry
+	if earlier, ok := c.Memory.recall(c.name()); ok {
+		remembered = []entry{{key: earlier.key}}
+	}
+	if !c.Pins.Empty() {
+		// The key that matched last time beats the other pins, since a fingerprint does not tell its type.
+		return promote(promote(preferred, c.pinned()), remembered), nil
+	}
+	known, _ := c.readFiles(ctx, c.name(), offer{}) // Check reports the files that cannot be read
+	if err := ctx.Err(); err != nil {
+		return nil, readError(err)
+	}
+	said, err := c.runCommand(ctx, forOrder, c.name(), offer{})
+	if err != nil {
+		return nil, err
+	}
+	return promote(promote(preferred, remembered), append(known, said...)), nil
+}
+
+func promote(algorithms []string, known []entry) []string {
+	var front, back []string
+	for _, algorithm := range algorithms {
+		if slices.ContainsFunc(known, func(e entry) bool { return e.canCheck(algorithm) }) {
+			front = append(front, algorithm)
+		} else {
+			back = append(back, algorithm)
+		}
+	}
+	return append(front, back...)
+}
+
+func (e entry) canCheck(algorithm string) bool {
+	if e.marker == authorityMarker {
+		return strings.HasSuffix(algorithm, certSuffix)
+	}
+	return e.marker == noMarker && e.key.Type() == keyTypeOf(algorithm)
+}
+
+// OtherAlgorithms returns the algorithms to dial again with when err is Check's refusal of a key, and a
+// fingerprint pin may be that of another of the server's keys: offered, less those of the refused key's type.
+// It returns none when dialling again cannot help. Should the server have none of them, err is the one to report.
+func OtherAlgorithms(err error, offered []string) []string {
+	refused, ok := errors.AsType[*unpinnedType](err)
+	if !ok {
+		return nil
+	}
+	others := slices.DeleteFunc(slices.Clone(offered), func(a string) bool { return keyTypeOf(a) == refused.keyType })
+	if len(others) == 0 || len(others) == len(offered) {
+		return nil
+	}
+	return others
+}
+
+type unpinnedType struct{ keyType string }
+
+func (u *unpinnedType) Error() string { return "the server's " + u.keyType + " key is not pinned" }

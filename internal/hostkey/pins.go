@@ -1,0 +1,151 @@
+package hostkey
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/textfile"
+)
+
+const (
+	pinSource   = "Config.HostKeys"
+	printPrefix = "SHA256:"
+)
+
+// Pins are the keys, fingerprints and authorities that one host is held to. The zero Pins has none.
+type Pins struct{ pins []pin }
+
+type pin struct {
+	entry              // its key is nil for a fingerprint
+	fingerprint string // set when there is no key
+	hosts       []byte // the names that an authority may certify; empty for any
+}
+
+// Empty reports whether there are no pins.
+func (p Pins) Empty() bool { return len(p.pins) == 0 }
+
+// ParsePins reads public key lines, known_hosts lines and SHA256: fingerprints; a string may hold several lines.
+// The host field counts on @cert-authority lines only. An error never repeats a pin, which may be a misplaced secret.
+func ParsePins(lines []string) (Pins, error) {
+	var pins []pin
+	for i, text := range lines {
+		more, err := parsePinText(text, i+1)
+		if err != nil {
+			return Pins{}, err
+		}
+		pins = append(pins, more...)
+	}
+	// A pin from a variable that was left unset must not turn pinning off.
+	if len(lines) > 0 && !slices.ContainsFunc(pins, func(p pin) bool { return p.marker != revokedMarker }) {
+		return Pins{}, errors.New("the host key pins hold no key or fingerprint to trust")
+	}
+	return Pins{pins}, nil
+}
+
+func parsePinText(text string, number int) ([]pin, error) {
+	decoded, err := textfile.ReadAll(strings.NewReader(text), int64(len(text)))
+	if err != nil {
+		return nil, fmt.Errorf("host key pin %d is not text: %w", number, err)
+	}
+	if bytes.Contains(decoded, []byte("PRIVATE KEY-")) || bytes.Contains(decoded, []byte("PuTTY-User-Key-File")) {
+		return nil, fmt.Errorf("host key pin %d is a private key; pin the server's public key, as ssh-keyscan prints it", number)
+	}
+	var pins []pin
+	lines := bytes.Split(bytes.TrimRight(decoded, " \t\r\n"), []byte("\n"))
+	for i, line := range lines {
+		if line = bytes.TrimSpace(line); isComment(line) {
+			continue
+		}
+		p, err := parsePin(line)
+		if err != nil && len(lines) > 1 {
+			return nil, fmt.Errorf("line %d of host key pin %d %w", i+1, number, err)
+		} else if err != nil {
+			return nil, fmt.Errorf("host key pin %d %w", number, err)
+		}
+		p.source, p.line = source{name: pinSource}, number
+		pins = append(pins, p)
+	}
+	return pins, nil
+}
+
+// parsePin's errors complete "host key pin 1 ...".
+func parsePin(line []byte) (pin, error) {
+	mark, rest := cutMarker(line)
+	if mark == badMarker {
+		return pin{}, errors.New("has a marker other than @cert-authority or @revoked")
+	}
+	first, afterFirst := cutField(rest)
+	key, err := parseKey(rest)
+	var hosts []byte
+	if errors.Is(err, errNotAKey) {
+		hosts = first
+		key, err = parseKey(afterFirst)
+	}
+	switch {
+	case err == nil:
+		return pin{entry: entry{marker: mark, key: newOffer(key).key}, hosts: hosts}, nil
+	case errors.Is(err, errShortRSA):
+		return pin{}, fmt.Errorf("is %w", err)
+	case mark != noMarker:
+		return pin{}, errors.New("needs a whole public key after its marker")
+	}
+	// ssh-keygen -l and ssh-keyscan | ssh-keygen -lf - put the key's size first.
+	second, _ := cutField(afterFirst)
+	for _, word := range []string{string(first), string(second)} {
+		switch {
+		case strings.HasPrefix(strings.ToUpper(word), printPrefix):
+			return parseFingerprint(word[len(printPrefix):])
+		case strings.HasPrefix(word, "MD5:") || strings.Count(word, ":") == 15:
+			return pin{}, errors.New("is an MD5 fingerprint, which is too weak; give the SHA256: one, as ssh-keygen -l prints it")
+		}
+	}
+	return pin{}, errors.New(`is not a whole public key line ("ssh-ed25519 AAAA..."), a SHA256: fingerprint or an @cert-authority line`)
+}
+
+func parseFingerprint(encoded string) (pin, error) {
+	sum, err := base64.RawStdEncoding.DecodeString(strings.TrimSuffix(encoded, "="))
+	if err != nil || len(sum) != sha256.Size {
+		return pin{}, errors.New("is not a whole fingerprint, which has 43 characters of base64 after SHA256")
+	}
+	return pin{fingerprint: printPrefix + base64.RawStdEncoding.EncodeToString(sum)}, nil
+}
+
+// pinned returns the pins that hold a key and apply to this host.
+func (c Checker) pinned() []entry {
+	var entries []entry
+	for _, p := range c.Pins.pins {
+		if p.key != nil && c.covers(p) {
+			entries = append(entries, p.entry)
+		}
+	}
+	return entries
+}
+
+func (c Checker) covers(p pin) bool {
+	return p.marker != authorityMarker || len(p.hosts) == 0 ||
+		newMatcher(c.name()).matches(p.hosts) || newMatcher(c.bareName()).matches(p.hosts)
+}
+
+func (k *check) checkPins() (Verdict, error) {
+	found := k.judge(k.name(), k.pinned())
+	if found.status == revoked {
+		return Verdict{}, found.refusal
+	}
+	if found.status != trusted {
+		fingerprint := ssh.FingerprintSHA256(k.offer.key)
+		i := slices.IndexFunc(k.Pins.pins, func(p pin) bool { return p.fingerprint == fingerprint })
+		if i < 0 {
+			return Verdict{}, k.pinError(found.certFlaw)
+		}
+		found.why = "found in " + k.Pins.pins[i].place()
+	}
+	k.Memory.remember(k.name(), recollection{key: k.offer.key, certified: found.certified})
+	return k.verdict(found.why), nil
+}

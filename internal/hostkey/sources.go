@@ -1,0 +1,105 @@
+package hostkey
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/shell"
+)
+
+// The values of %I in KnownHostsCommand.
+const (
+	forOrder    = "ORDER"
+	forHostName = "HOSTNAME"
+	forAddress  = "ADDRESS"
+)
+
+// readFiles returns what the known_hosts files hold on a name, and an error for each that exists but was not read.
+func (c Checker) readFiles(ctx context.Context, name string, o offer) (entries []entry, unread []error) {
+	for _, path := range slices.Concat(c.UserFiles, c.GlobalFiles) {
+		more, err := readFile(ctx, path, name, o)
+		entries = append(entries, more...)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			unread = append(unread, err)
+		}
+	}
+	return entries, unread
+}
+
+func readFile(ctx context.Context, path, name string, o offer) ([]entry, error) {
+	file, err := os.Open(path) //nolint:gosec // the user's own setting
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return readEntries(ctx, file, source{name: path, isFile: true}, name, o)
+}
+
+// countsAsEmpty tells a file that is never readable from a passing failure, such as running out of
+// descriptors, which must not make a known host look new.
+func countsAsEmpty(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EISDIR)
+}
+
+func (c Checker) runCommand(ctx context.Context, reason, name string, o offer) ([]entry, error) {
+	if c.Command == nil {
+		return nil, nil
+	}
+	keyType, fingerprint, encoded := "NONE", "NONE", "NONE"
+	if shown := o.key; shown != nil {
+		if o.cert != nil {
+			shown = o.cert
+		}
+		keyType, fingerprint = shown.Type(), ssh.FingerprintSHA256(o.key)
+		encoded = base64.StdEncoding.EncodeToString(shown.Marshal())
+	}
+	argv, err := c.Command(reason, name, keyType, fingerprint, encoded)
+	if err == nil && len(argv) == 0 {
+		err = errors.New("it names no program")
+	}
+	if err != nil {
+		return nil, commandError(err, nil)
+	}
+	c.log().DebugContext(ctx, "running KnownHostsCommand", "program", argv[0], "reason", reason, "host", name)
+
+	// Wait closes this pipe's writer in bounded time, even when a grandchild keeps the program's output open.
+	output, input := io.Pipe()
+	var stderr tail
+	cmd := shell.Program(ctx, argv[0], argv[1:]...)
+	cmd.Stdout, cmd.Stderr = input, &stderr
+	ended := make(chan error, 1)
+	go func() {
+		ended <- cmd.Run()
+		_ = input.Close()
+	}()
+	entries, readErr := readEntries(ctx, output, source{name: "KnownHostsCommand's output"}, name, o)
+	_ = output.Close()
+	err = <-ended
+	switch {
+	case ctx.Err() != nil:
+		return nil, commandError(ctx.Err(), stderr)
+	case cmd.ProcessState == nil || !cmd.ProcessState.Success():
+		return nil, commandError(err, stderr)
+	case readErr != nil:
+		return nil, commandError(readErr, stderr)
+	}
+	return entries, nil
+}
+
+// A tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const most = 4096
+	*t = append(*t, p...)
+	*t = slices.Delete(*t, 0, max(0, len(*t)-most))
+	return len(p), nil
+}

@@ -1,0 +1,168 @@
+package hostkey
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/shell"
+)
+
+const (
+	intercepted = "someone may be intercepting the connection; if the key was replaced on purpose, "
+	reissue     = "have the server's certificate reissued"
+)
+
+func (k *check) verdict(why string) Verdict {
+	return Verdict{Detail: fault.Escape(describe(k.offer.key) + ", " + why)}
+}
+
+func refusal(text, hint string, causes ...error) error {
+	causes = slices.DeleteFunc(causes, func(err error) bool { return err == nil })
+	return &fault.Error{Stage: fault.HostKey, Hint: hint, Err: fault.Worded(text, causes...)}
+}
+
+// unknownError puts outcome straight after "is unknown".
+func (k *check) unknownError(found finding, outcome string, cause error) error {
+	text := fmt.Sprintf("the host key of %s, %s, is unknown%s", k.name(), describe(k.offer.key), outcome)
+	hint := "check that fingerprint, then pin it in Config.HostKeys or connect once with ssh, " +
+		"or trust new hosts with HostKeyAcceptNew (StrictHostKeyChecking accept-new)"
+	switch {
+	case found.certFlaw != "":
+		text += flawClause(found.certFlaw)
+		hint = reissue + ", or " + hint
+	case k.offer.cert != nil:
+		text += ", as is the authority that certified it, " + describe(k.offer.cert.SignatureKey)
+	}
+	if len(found.unread) > 0 {
+		text += fmt.Sprintf(", and a known_hosts file could not be read (%v)", found.unread[0])
+	}
+	return refusal(text, hint, fault.ErrHostKeyUnknown, &knownhosts.KeyError{}, cause)
+}
+
+func (k *check) promptError(err error) error {
+	text := fmt.Sprintf("asking about the unknown host key of %s, %s: %v", k.name(), describe(k.offer.key), err)
+	return refusal(text, "", fault.ErrHostKeyUnknown, &knownhosts.KeyError{}, err)
+}
+
+func flawClause(flaw string) string {
+	if flaw == "" {
+		return ""
+	}
+	return ", and its certificate " + flaw
+}
+
+func (k *check) changedError(name string, known []entry, certFlaw string) error {
+	// A key of the same type is the one that was replaced.
+	shown := known[max(0, slices.IndexFunc(known, func(e entry) bool { return e.key.Type() == k.offer.key.Type() }))]
+	text := fmt.Sprintf("the host key of %s has changed: the server showed %s, but %s has %s%s",
+		name, describe(k.offer.key), shown.place(), describe(shown.key), flawClause(certFlaw))
+	var removals []string
+	for _, e := range known {
+		command := "ssh-keygen -R " + quote(name) + " -f " + quote(e.source.name)
+		if e.source.isFile && !slices.Contains(removals, command) {
+			removals = append(removals, command)
+		}
+	}
+	fix := "have KnownHostsCommand give the new one"
+	if len(removals) > 0 {
+		fix = "remove the old one with: " + strings.Join(removals, " && ")
+	}
+	return refusal(text, intercepted+fix, fault.ErrHostKeyChanged, keyError(known))
+}
+
+func (k *check) changedSinceError(earlier ssh.PublicKey, certFlaw string) error {
+	text := fmt.Sprintf("the host key of %s has changed: the server showed %s, but %s was accepted earlier%s",
+		k.name(), describe(k.offer.key), describe(earlier), flawClause(certFlaw))
+	hint := intercepted + "add the new one to known_hosts or make a new Dialer"
+	return refusal(text, hint, fault.ErrHostKeyChanged, keyError([]entry{{key: earlier}}))
+}
+
+func (k *check) pinError(certFlaw string) error {
+	const mostShown = 4
+	var wanted []string
+	var known []entry
+	var otherType error
+	for _, p := range k.Pins.pins {
+		switch {
+		case p.key == nil:
+			wanted, otherType = append(wanted, p.fingerprint), &unpinnedType{k.offer.key.Type()}
+		case p.marker == noMarker:
+			wanted, known = append(wanted, describe(p.key)), append(known, p.entry)
+		case p.marker == authorityMarker && k.covers(p):
+			wanted, known = append(wanted, "a certificate from "+describe(p.key)), append(known, p.entry)
+		case p.marker == authorityMarker:
+			wanted = append(wanted, "an authority whose host pattern does not cover "+k.name())
+		}
+	}
+	if len(wanted) > mostShown {
+		wanted = append(wanted[:mostShown], fmt.Sprintf("%d more", len(wanted)-mostShown))
+	}
+	text := fmt.Sprintf("the host key of %s has changed or is pinned wrongly: the server showed %s, but the pins ask for %s%s",
+		k.name(), describe(k.offer.key), strings.Join(wanted, " or "), flawClause(certFlaw))
+	hint := intercepted + "update Config.HostKeys"
+	if certFlaw != "" {
+		hint = reissue + ", or pin its key in Config.HostKeys"
+	}
+	return refusal(text, hint, fault.ErrHostKeyChanged, keyError(known), otherType)
+}
+
+// keyError is nil when there is no key to want, since a KeyError without one means "unknown" to its readers.
+func keyError(known []entry) error {
+	if len(known) == 0 {
+		return nil
+	}
+	want := make([]knownhosts.KnownKey, len(known))
+	for i, e := range known {
+		want[i] = e.knownKey()
+	}
+	return &knownhosts.KeyError{Want: want}
+}
+
+func (k *check) revokedError(e entry) error {
+	what := fmt.Sprintf("the host key of %s, %s,", k.name(), describe(k.offer.key))
+	place := e.place()
+	if e.line == 0 { // a KRL has no lines
+		place = e.source.name
+	}
+	if revoked := newOffer(e.key); !k.offer.is(revoked.key) {
+		what = fmt.Sprintf("the authority that certified %s %s,", what, describe(revoked.key))
+	} else if revoked.cert != nil && e.line == 0 {
+		what = fmt.Sprintf("the certificate with serial %d for %s", revoked.cert.Serial, what)
+	}
+	hint := "it may have been stolen, so ask the server's administrator to replace it"
+	return refusal(what+" is revoked by "+place, hint, fault.ErrHostKeyRevoked, &knownhosts.RevokedError{Revoked: e.knownKey()})
+}
+
+func (k *check) shortKeyError(bits, required int) error {
+	text := fmt.Sprintf("the host key of %s, %s, has %d bits, and RequiredRSASize is %d", k.name(), describe(k.offer.key), bits, required)
+	return refusal(text, "give the server a longer key, or one of another type")
+}
+
+func revokedFileError(path string, err error) error {
+	text := fmt.Sprintf("cannot check the host key against RevokedHostKeys %s: %v", path, err)
+	return refusal(text, "every host is refused until that file is mended or the setting is removed", err)
+}
+
+func readError(err error) error { return refusal("reading known_hosts: "+err.Error(), "", err) }
+
+func commandError(err error, stderr []byte) error {
+	text := "KnownHostsCommand failed: " + err.Error()
+	if said := fault.OneLine(stderr); said != "" {
+		text += ": " + said
+	}
+	return refusal(text, "it must exit with status 0, even for a host that it does not know", err)
+}
+
+// quote makes a word for the local shell.
+func quote(word string) string {
+	if runtime.GOOS == "windows" {
+		return `"` + word + `"`
+	}
+	return shell.Quote(word)
+}
