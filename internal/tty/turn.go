@@ -45,3 +45,17 @@ func WithTurn(ctx context.Context, settled func() bool) (_ context.Context, end 
 		t.held, t.ended = false, true
 	}
 }
+
+func (t *turn) holds() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.held
+}
+
+// take hands the lock to the turn, unless that has ended.
+func (t *turn) take() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.held = !t.ended
+	return t.held
+}

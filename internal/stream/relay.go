@@ -1,0 +1,73 @@
+package stream
+
+import (
+	"errors"
+	"io"
+	"net"
+	"syscall"
+)
+
+// Relay copies both ways between a local socket and a Conn until both streams have ended, passing on
+// a half-close, and then closes both. When the Conn breaks, the socket is reset, so that its peer does
+// not take a short stream for a whole one. Relay returns why the Conn broke; a socket's troubles are its own.
+func Relay(socket, conn net.Conn) error {
+	uploaded := make(chan error, 1)
+	go func() {
+		defer close(uploaded)
+		uploaded <- upload(conn, socket)
+	}()
+	_, err := io.Copy(socket, conn)
+	if err == nil {
+		CloseWrite(socket)
+		err = <-uploaded
+	}
+	if err != nil {
+		Reset(socket)
+	}
+	_ = socket.Close()
+	_ = conn.Close()
+	<-uploaded
+	if _, local := errors.AsType[*net.OpError](err); local {
+		return nil
+	}
+	return err
+}
+
+// upload copies socket to conn. Unlike io.Copy it waits with a small buffer, so an idle relay costs little.
+func upload(conn, socket net.Conn) error {
+	for size := smallChunk; ; {
+		next := newChunk(size)
+		n, readErr := socket.Read(next.buf)
+		size = next.sizeAfter(n)
+		_, writeErr := conn.Write(next.buf[:n])
+		next.release()
+		switch {
+		case errors.Is(writeErr, syscall.EPIPE):
+			// The far end may have answered before it stopped reading, and that answer is whole.
+			return nil
+		case writeErr != nil:
+			return writeErr
+		case errors.Is(readErr, io.EOF):
+			CloseWrite(conn)
+			return nil
+		case readErr != nil:
+			_ = conn.Close()
+			return readErr
+		}
+	}
+}
+
+// CloseWrite half-closes conn where it can. A peer that has gone shows in the other direction.
+func CloseWrite(conn net.Conn) {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	}
+}
+
+// Reset closes a socket so that its peer sees an error, where the kind of socket can say so.
+func Reset(socket net.Conn) {
+	if tcp, ok := socket.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = socket.Close()
+}

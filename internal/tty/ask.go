@@ -1,0 +1,166 @@
+package tty
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/shell"
+)
+
+const (
+	maxAnswer = 4 << 10
+	ctrlC     = 3
+)
+
+// ErrInterrupted is the result of Ctrl-C at a question, in a program that survives the signal.
+var ErrInterrupted = fault.Worded("interrupted at the prompt", context.Canceled)
+
+// Confirm asks a question that takes yes, no, or a fingerprint that must match.
+func Confirm(ctx context.Context, text, fingerprint string) (bool, error) {
+	release, settled, err := acquire(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer release()
+	if settled {
+		return true, nil
+	}
+	for range 10 {
+		answer, err := ask(ctx, text, true)
+		if err != nil {
+			return false, err
+		}
+		switch answer = strings.TrimSpace(answer); {
+		case answer == fingerprint || strings.EqualFold(answer, "yes"):
+			return true, nil
+		case answer == "" || strings.EqualFold(answer, "no"):
+			return false, nil
+		case strings.HasPrefix(answer, "SHA256:"):
+			text = "That is not this key's fingerprint. Type yes, no or the fingerprint: "
+		default:
+			text = "Type yes, no or the fingerprint: "
+		}
+	}
+	return false, nil
+}
+
+// Ask asks for one line, which is shown as it is typed only if echo is set.
+func Ask(ctx context.Context, text string, echo bool) (string, error) {
+	release, _, err := acquire(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	return ask(ctx, text, echo)
+}
+
+// acquire waits for the terminal. See WithTurn for settled.
+func acquire(ctx context.Context) (release func(), settled bool, err error) {
+	if reason, silenced := ctx.Value(silenceKey{}).(string); silenced {
+		return nil, false, fmt.Errorf("%w: %s", ErrCannotAsk, reason)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, false, err
+	}
+	t, _ := ctx.Value(turnKey{}).(*turn)
+	if t != nil && t.holds() {
+		return func() {}, false, nil
+	}
+	select {
+	case terminalLock <- struct{}{}:
+	case <-ctx.Done():
+		return nil, false, ctx.Err()
+	}
+	if t != nil && t.take() {
+		return func() {}, t.settled(), nil
+	}
+	return func() { <-terminalLock }, false, nil
+}
+
+// ask chooses between the terminal and SSH_ASKPASS. SSH_ASKPASS_REQUIRE means what it means to ssh.
+func ask(ctx context.Context, text string, echo bool) (string, error) {
+	text = fault.EscapeLines(text)
+	helper, require := os.Getenv("SSH_ASKPASS"), strings.ToLower(os.Getenv("SSH_ASKPASS_REQUIRE"))
+	if helper != "" && (require == "force" || require == "prefer") {
+		return askHelper(ctx, helper, text)
+	}
+	in, out, err := openTerminal()
+	if err != nil {
+		if helper != "" && require != "never" {
+			return askHelper(ctx, helper, text)
+		}
+		return "", fmt.Errorf("%w: there is no terminal and no SSH_ASKPASS", ErrCannotAsk)
+	}
+	defer in.Close()  //nolint:errcheck // only read
+	defer out.Close() //nolint:errcheck // a terminal buffers nothing
+
+	answer, err := askTerminal(ctx, in, out, text, echo)
+	if errors.Is(err, ErrInterrupted) {
+		// The terminal is back in order, so the key may now do what it does everywhere else.
+		raiseInterrupt()
+	}
+	return answer, err
+}
+
+func askTerminal(ctx context.Context, in, out *os.File, text string, echo bool) (string, error) {
+	restore, err := questionMode(in, echo)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", ErrCannotAsk, err)
+	}
+	reader, err := NewReader(in)
+	if err != nil {
+		restore(false)
+		return "", fmt.Errorf("%w: %w", ErrCannotAsk, err)
+	}
+	defer reader.Close()
+	defer context.AfterFunc(ctx, reader.Cancel)()
+
+	var answer string
+	if _, err = io.WriteString(out, text); err == nil {
+		answer, err = readLine(reader)
+	}
+	// Half of a password must not reach whoever reads next.
+	restore(err != nil)
+	if err != nil || !echo {
+		_, _ = io.WriteString(out, "\n")
+	}
+	if err != nil {
+		return "", cmp.Or(ctx.Err(), err)
+	}
+	return answer, nil
+}
+
+// readLine reads a byte at a time, so that it takes nothing of the next line.
+func readLine(r io.Reader) (string, error) {
+	var line []byte
+	for b := make([]byte, 1); len(line) < maxAnswer; line = append(line, b[0]) {
+		_, err := io.ReadFull(r, b)
+		switch {
+		case errors.Is(err, io.EOF):
+			return "", errors.New("the terminal's input ended before an answer")
+		case err != nil:
+			return "", err
+		case b[0] == ctrlC:
+			return "", ErrInterrupted
+		case b[0] == '\n':
+			return strings.TrimSuffix(string(line), "\r"), nil
+		}
+	}
+	return "", fmt.Errorf("the answer is longer than %d bytes", maxAnswer)
+}
+
+func askHelper(ctx context.Context, helper, text string) (string, error) {
+	// A server chooses part of the text, which must not pass for an option.
+	output, err := shell.Program(ctx, helper, strings.TrimLeft(text, "-")).Output()
+	if err != nil {
+		return "", cmp.Or(ctx.Err(), fmt.Errorf("SSH_ASKPASS gave no answer: %w", err))
+	}
+	answer, _, _ := strings.Cut(string(output), "\n")
+	return strings.TrimSuffix(answer, "\r"), nil
+}

@@ -1,0 +1,53 @@
+//go:build unix
+
+package tty
+
+import (
+	"os"
+	"os/signal"
+
+	"golang.org/x/sys/unix"
+)
+
+func openTerminal() (in, out *os.File, err error) {
+	in, err = os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	return in, in, err
+}
+
+// questionMode has the terminal edit one line. Ctrl-C ends that line in place of raising a signal, which
+// would kill a program that has no handler while echo is off. restore can drop what is half typed.
+func questionMode(in *os.File, echo bool) (restore func(dropInput bool), err error) {
+	fd := int(descriptor(in))
+	before, err := unix.IoctlGetTermios(fd, getTermios)
+	if err != nil {
+		return nil, err
+	}
+	mode := *before
+	mode.Iflag |= unix.ICRNL
+	mode.Oflag |= unix.OPOST
+	mode.Lflag |= unix.ICANON | unix.ECHO
+	if !echo {
+		mode.Lflag &^= unix.ECHO | unix.ECHONL | unix.ISIG
+		mode.Cc[unix.VEOL] = ctrlC
+	}
+	if err := unix.IoctlSetTermios(fd, setTermios, &mode); err != nil {
+		return nil, err
+	}
+	return func(dropInput bool) {
+		if dropInput {
+			_ = unix.IoctlSetTermios(fd, flushAndSetTermios, before)
+		} else {
+			_ = unix.IoctlSetTermios(fd, setTermios, before)
+		}
+	}, nil
+}
+
+// raiseInterrupt signals the process group, as the terminal would have.
+func raiseInterrupt() { _ = unix.Kill(0, unix.SIGINT) }
+
+// watchResize returns a channel that gets a value when the window may have changed size.
+func watchResize() (resized <-chan os.Signal, stop func()) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, unix.SIGWINCH)
+	return signals, func() { signal.Stop(signals) }
+}

@@ -1,0 +1,50 @@
+package tty
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/windows"
+)
+
+func openTerminal() (in, out *os.File, err error) {
+	if in, err = os.OpenFile("CONIN$", os.O_RDWR, 0); err != nil {
+		return nil, nil, err
+	}
+	if out, err = os.OpenFile("CONOUT$", os.O_WRONLY, 0); err != nil {
+		return nil, nil, errors.Join(err, in.Close())
+	}
+	return in, out, nil
+}
+
+// questionMode has the console edit one line. restore can drop what is half typed.
+func questionMode(in *os.File, echo bool) (restore func(dropInput bool), err error) {
+	console := windows.Handle(descriptor(in))
+	var before uint32
+	if err := windows.GetConsoleMode(console, &before); err != nil {
+		return nil, err
+	}
+	mode := before | windows.ENABLE_LINE_INPUT | windows.ENABLE_PROCESSED_INPUT | windows.ENABLE_ECHO_INPUT
+	if !echo {
+		mode &^= windows.ENABLE_ECHO_INPUT
+	}
+	if err := windows.SetConsoleMode(console, mode); err != nil {
+		return nil, err
+	}
+	return func(dropInput bool) {
+		if dropInput {
+			_ = windows.FlushConsoleInputBuffer(console)
+		}
+		_ = windows.SetConsoleMode(console, before)
+	}, nil
+}
+
+// raiseInterrupt has nothing to do: the console raises Ctrl-C itself.
+func raiseInterrupt() {}
+
+// watchResize polls, since Windows has no signal for a change of size.
+func watchResize() (resized <-chan time.Time, stop func()) {
+	ticker := time.NewTicker(250 * time.Millisecond)
+	return ticker.C, ticker.Stop
+}
