@@ -117,4 +117,6 @@ type Settings struct {
 	GatewayPorts          bool
 	PermitRemoteOpen      []string // host:port, either of which may be *; "any" by default; empty for none
 	StreamLocalBindUnlink bool
+
+	dump string
 }

@@ -1,0 +1,116 @@
+package sshconfig
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sshdial/sshdial/internal/fault"
+)
+
+// directive is a line whose syntax is checked. What it does depends on the host.
+type directive struct {
+	keyword  *keyword // nil when unknown
+	written  string   // the keyword as written
+	origin   Origin
+	words    []string
+	criteria []criterion // of a Match
+}
+
+func configError(err error, hint string) error {
+	return &fault.Error{Stage: fault.Config, Hint: hint, Err: err}
+}
+
+// errorAt blames err on a keyword at an origin, unless it has been placed already.
+func errorAt(origin Origin, name string, err error) error {
+	if _, placed := errors.AsType[*fault.Error](err); placed || err == nil {
+		return err
+	}
+	return hintAt(origin, name, err, "")
+}
+
+func hintAt(origin Origin, name string, err error, hint string) error {
+	if origin != (Origin{}) {
+		name = origin.String() + ": " + name
+	}
+	return configError(fmt.Errorf("%s: %w", name, err), hint)
+}
+
+// parse checks lines from a file, or from the options when file is "".
+func (x index) parse(file string, lines []string) ([]directive, error) {
+	split, err := splitLines(lines)
+	if err != nil {
+		return nil, configError(err, "")
+	}
+	directives := make([]directive, len(split))
+	for i, l := range split {
+		d := &directives[i]
+		*d = directive{keyword: x[lower(l.keyword)], written: fault.Clip(l.keyword, 80), origin: Origin{file, l.number}}
+		if err := d.parseArguments(l.rest); err != nil {
+			return nil, errorAt(d.origin, d.written, err)
+		}
+	}
+	return directives, nil
+}
+
+func (d *directive) parseArguments(text string) error {
+	if text == "" {
+		return errNoValue
+	}
+	words, err := splitWords(text, true)
+	if err != nil || d.keyword == nil {
+		return err
+	}
+	switch a := (arguments{words: words, raw: text}); d.keyword.name {
+	case "Match":
+		d.criteria, err = parseCriteria(words)
+	case "Host", "Include":
+		d.words, err = list(verbatim)(a)
+	default:
+		d.words, err = d.keyword.syntax(a)
+	}
+	return err
+}
+
+// CheckOptions checks the syntax of options in the form of ssh -o. It reads no ssh_config.
+func CheckOptions(options []string) error {
+	_, err := newIndex().parseOptions(options)
+	return err
+}
+
+func (x index) parseOptions(options []string) ([]directive, error) {
+	for i, option := range options {
+		if strings.Contains(option, "\x00") {
+			return nil, configError(fmt.Errorf("%s holds a NUL byte", Origin{Line: i + 1}), "")
+		}
+	}
+	directives, err := x.parse("", options)
+	if err != nil {
+		return nil, err
+	}
+	ignored := ""
+	for _, d := range directives {
+		switch {
+		case d.keyword == nil && !matchFolded(ignored, d.written):
+			return nil, hintAt(d.origin, d.written, errors.New("unknown keyword"), suggestKeyword(d.written))
+		case d.keyword == nil:
+		case slices.Contains([]string{"Host", "Match", "Include"}, d.keyword.name):
+			return nil, errorAt(d.origin, d.written, errors.New("it can stand in a file only"))
+		case d.keyword.name == "IgnoreUnknown" && ignored == "":
+			ignored = d.words[0]
+		}
+	}
+	return directives, nil
+}
+
+func suggestKeyword(written string) string {
+	var names []string
+	for _, k := range keywords() {
+		names = append(names, k.name)
+	}
+	if nearest := fault.Nearest(written, names); nearest != "" {
+		return "did you mean " + nearest + "?"
+	}
+	return ""
+}

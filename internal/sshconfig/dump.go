@@ -1,0 +1,104 @@
+package sshconfig
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+)
+
+// Dump returns the settings as Resolve found them, in the format of ssh -G, for every honoured keyword.
+// Like ssh -G, it shows key files and proxy commands as written, before expansion.
+func (s *Settings) Dump() string { return s.dump }
+
+// dump runs after the fill steps, which have reported whatever cannot be expanded.
+func (e *evaluator) dump(s *Settings, t tokens) string {
+	lines := e.spellings(s, t)
+	var out strings.Builder
+	names := []string{"Host", "User", "HostName", "Port"}
+	for _, k := range keywords() {
+		if k.support == honoured {
+			names = append(names, k.name)
+		}
+	}
+	for _, name := range names {
+		texts, special := lines[name]
+		if !special {
+			texts = []string{e.text(name)}
+		}
+		lines[name] = nil // once only
+		label := lower(name)
+		if name == "CanonicalizePermittedCNAMEs" {
+			label = "canonicalizePermittedcnames" // as ssh -G has it
+		}
+		for _, text := range texts {
+			if text != "" {
+				out.WriteString(label + " " + text + "\n")
+			}
+		}
+	}
+	return out.String()
+}
+
+// spellings returns the lines of each keyword that does not print as its value.
+func (e *evaluator) spellings(s *Settings, t tokens) map[string][]string {
+	files := func(paths []string) []string { return []string{cmp.Or(strings.Join(paths, " "), "none")} }
+	names := func(algorithms []string) []string { return []string{strings.Join(algorithms, ",")} }
+	identityAgent, _ := t.path(e.text("IdentityAgent"))
+	forwardedAgent, _ := t.path(e.text(forwardedSocket))
+	setEnv, _ := e.setEnv(t)
+	lines := map[string][]string{
+		"Host":                     {e.query.Host},
+		"User":                     {s.User},
+		"ProxyJump":                {spellJumps(e.text("ProxyJump"))},
+		"ProxyCommand":             {e.unlessNone("ProxyCommand")},
+		"ControlPath":              {s.ControlPath},
+		"KexAlgorithms":            names(s.KexAlgorithms),
+		"Ciphers":                  names(s.Ciphers),
+		"MACs":                     names(s.MACs),
+		"HostKeyAlgorithms":        names(s.HostKeyAlgorithms),
+		"PubkeyAcceptedAlgorithms": names(s.PubkeyAcceptedAlgorithms),
+		"CASignatureAlgorithms":    names(s.CASignatureAlgorithms),
+		"RekeyLimit":               {strconv.FormatUint(s.RekeyBytes, 10) + " 0"},
+		"UserKnownHostsFile":       files(s.UserKnownHostsFiles),
+		"RevokedHostKeys":          files(s.RevokedHostKeys),
+		"HostKeyAlias":             {s.HostKeyAlias},
+		"KnownHostsCommand":        {e.unlessNone("KnownHostsCommand")},
+		"IdentityFile":             e.listed("IdentityFile"),
+		"CertificateFile":          e.listed("CertificateFile"),
+		"IdentityAgent":            {identityAgent},
+		"ForwardAgent":             {cmp.Or(forwardedAgent, e.text("ForwardAgent"))},
+		"SendEnv":                  e.listed("SendEnv"),
+		"SetEnv":                   setEnv,
+		"RemoteCommand":            {s.RemoteCommand},
+		"IgnoreUnknown":            nil,
+	}
+	if !e.has("GlobalKnownHostsFile") {
+		lines["GlobalKnownHostsFile"] = files(s.GlobalKnownHostsFiles)
+	}
+	if len(s.ProxyJump) > 0 {
+		lines["ProxyUseFdpass"] = []string{"no"}
+	}
+	if len(e.lists["IdentityFile"]) == 0 && len(s.IdentityFiles) > 0 {
+		for _, name := range defaultKeyNames() {
+			lines["IdentityFile"] = append(lines["IdentityFile"], "~/.ssh/"+name)
+		}
+	}
+	specs, _ := e.forwardSpecs(t)
+	for _, f := range specs {
+		name, text := f.spell()
+		lines[name] = append(lines[name], text)
+	}
+	return lines
+}
+
+func (f forwardSpec) spell() (name, text string) {
+	switch proxy := f.target == (endpoint{}); {
+	case f.remote && proxy:
+		return "RemoteForward", f.listen.spell() + " [socks]:0"
+	case f.remote:
+		return "RemoteForward", f.listen.spell() + " " + f.target.spell()
+	case proxy:
+		return "DynamicForward", f.listen.spell()
+	}
+	return "LocalForward", f.listen.spell() + " " + f.target.spell()
+}

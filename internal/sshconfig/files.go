@@ -1,0 +1,171 @@
+package sshconfig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/textfile"
+)
+
+const (
+	maxBytes = 16 << 20
+	maxDepth = 16
+	// includeCost is charged for each path that an Include names or finds, so that small files cannot fan out for ever.
+	includeCost = 128
+)
+
+var errTooLarge = fmt.Errorf("ssh_config with all its includes is past the limit of %d MiB", maxBytes>>20)
+
+// role tells which file a chain of includes began with.
+type role int
+
+const (
+	namedFile role = iota
+	userFile
+	systemFile
+)
+
+type scope struct {
+	role  role
+	depth int
+	inert bool // included by a block that does not apply: checked, but nothing in it matches
+}
+
+// file is read once per Query, so that both passes see the same text, even from a pipe.
+type file struct {
+	size       int64
+	directives []directive
+}
+
+func (e *evaluator) readTop(ctx context.Context, path string, in scope) error {
+	err := e.read(ctx, path, in)
+	if _, unreadable := err.(*fs.PathError); unreadable && in.role != namedFile && ctx.Err() == nil { //nolint:errorlint // a wrapped one is about an included file
+		e.log.DebugContext(ctx, "skipping ssh_config", "reason", err)
+		return nil
+	}
+	return errorAt(Origin{}, "reading ssh_config", err)
+}
+
+func (e *evaluator) read(ctx context.Context, path string, in scope) error {
+	if in.depth > maxDepth {
+		return fmt.Errorf("includes are nested past the limit of %d, or form a loop", maxDepth)
+	}
+	f := e.files[path]
+	if f == nil {
+		text, err := readText(ctx, path, e.budget, in.depth > 0 || in.role == userFile)
+		if err != nil {
+			return err
+		}
+		e.log.DebugContext(ctx, "reading ssh_config", "file", path)
+		f = &file{size: int64(len(text))}
+		if f.directives, err = e.index.parse(path, strings.Split(string(text), "\n")); err != nil {
+			return err
+		}
+		e.files[path] = f
+	}
+	if err := e.spend(f.size); err != nil {
+		return err
+	}
+	return e.walk(ctx, f.directives, in)
+}
+
+func (e *evaluator) spend(size int64) error {
+	if e.budget -= size; e.budget < 0 {
+		return errTooLarge
+	}
+	return nil
+}
+
+func readText(ctx context.Context, path string, limit int64, guarded bool) ([]byte, error) {
+	// O_NONBLOCK, or opening a named pipe would wait for a writer whatever ctx says.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = f.Close() })()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.IsDir() {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: syscall.EISDIR}
+	}
+	if guarded {
+		if err := checkOwnerAndMode(path, info); err != nil {
+			return nil, err
+		}
+	}
+	text, err := textfile.ReadAll(f, limit)
+	switch {
+	case errors.Is(err, textfile.ErrTooLarge):
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+	case err != nil && ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	}
+	return text, err
+}
+
+func (e *evaluator) include(ctx context.Context, d directive, in scope) error {
+	for _, word := range d.words {
+		paths, err := e.findIncluded(word, in.role)
+		if err != nil {
+			return err
+		}
+		if err := e.spend(includeCost * int64(1+len(paths))); err != nil {
+			return err
+		}
+		for _, path := range paths {
+			err := errorAt(d.origin, d.written, ignoreAbsent(e.read(ctx, path, in)))
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ignoreAbsent lets an Include pass over dangling links and folders.
+func ignoreAbsent(err error) error {
+	if failed, ok := err.(*fs.PathError); ok && (errors.Is(failed, fs.ErrNotExist) || errors.Is(failed, syscall.EISDIR)) { //nolint:errorlint // as in readTop
+		return nil
+	}
+	return err
+}
+
+func (e *evaluator) findIncluded(word string, from role) ([]string, error) {
+	tokens, err := e.tokensSoFar()
+	if err != nil {
+		return nil, err
+	}
+	path, err := expander{tokens: tokens, variables: true}.expand(word)
+	if err != nil {
+		return nil, err
+	}
+	g := glob{pattern: filepath.ToSlash(path)}
+	switch {
+	case strings.HasPrefix(path, "~") && from == systemFile:
+		return nil, errors.New("the system file cannot include a path that starts with ~")
+	case strings.HasPrefix(path, "~"):
+		g.dir, g.pattern, _ = strings.Cut(g.pattern, "/")
+		g.dir, _ = account.ExpandTilde(g.dir) // no home, no files
+	case filepath.IsAbs(path) || strings.HasPrefix(g.pattern, "/"):
+		volume := filepath.VolumeName(path)
+		g.dir, g.pattern = volume+string(filepath.Separator), g.pattern[len(volume):]
+	case from == systemFile:
+		g.dir = e.systemDir
+	case e.local.home != "":
+		g.dir = filepath.Join(e.local.home, ".ssh")
+	}
+	if _, seen := e.globs[g]; !seen && g.dir != "" {
+		e.globs[g] = g.find()
+	}
+	return e.globs[g], nil
+}

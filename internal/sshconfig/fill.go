@@ -1,0 +1,140 @@
+package sshconfig
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// settings turns the values into Settings, now that every token is known.
+func (e *evaluator) settings() (*Settings, error) {
+	if e.query.Jump {
+		e.offer("ClearAllForwardings", Origin{}, "yes")
+	}
+	s := e.plainSettings()
+	if err := e.fillUser(s); err != nil {
+		return nil, err
+	}
+	t := e.tokensFor(s.HostName, s.User, cmp.Or(s.HostKeyAlias, e.query.Host))
+	for _, fill := range []func(*Settings, tokens) error{
+		e.fillRoute, e.fillAlgorithms, e.fillKnownHosts, e.fillKnownHostsCommand, e.fillKeys, e.fillAgents, e.fillSession, e.fillForwards,
+	} {
+		if err := fill(s, t); err != nil {
+			return nil, err
+		}
+	}
+	s.dump = e.dump(s, t)
+	return s, nil
+}
+
+// plainSettings fills in what needs no expansion and cannot fail.
+func (e *evaluator) plainSettings() *Settings {
+	s := &Settings{
+		HostName:       e.host,
+		Port:           e.number("Port"),
+		HostNameOrigin: e.origin("HostName"),
+		PortOrigin:     e.origin("Port"),
+
+		AddressFamily:       e.text("AddressFamily"),
+		BindAddress:         e.text("BindAddress"),
+		BindInterface:       e.text("BindInterface"),
+		ConnectTimeout:      time.Duration(e.number("ConnectTimeout")) * time.Second,
+		ConnectionAttempts:  e.number("ConnectionAttempts"),
+		TCPKeepAlive:        e.flag("TCPKeepAlive"),
+		ServerAliveInterval: time.Duration(e.number("ServerAliveInterval")) * time.Second,
+		ServerAliveCountMax: e.number("ServerAliveCountMax"),
+		ProxyUseFdpass:      e.flag("ProxyUseFdpass"),
+		RequiredRSASize:     max(e.number("RequiredRSASize"), 1024),
+
+		StrictHostKeyChecking:            asYesOrNo(e.text("StrictHostKeyChecking")),
+		HostKeyAlias:                     lower(e.text("HostKeyAlias")),
+		HashKnownHosts:                   e.flag("HashKnownHosts"),
+		CheckHostIP:                      e.flag("CheckHostIP"),
+		NoHostAuthenticationForLocalhost: e.flag("NoHostAuthenticationForLocalhost"),
+
+		BatchMode:               e.flag("BatchMode"),
+		AuthMethods:             e.authMethods(),
+		NumberOfPasswordPrompts: e.number("NumberOfPasswordPrompts"),
+		IdentitiesOnly:          e.flag("IdentitiesOnly"),
+		ForwardAgent:            e.flag("ForwardAgent"),
+		RequestTTY:              asYesOrNo(e.text("RequestTTY")),
+
+		ClearAllForwardings:   e.flag("ClearAllForwardings"),
+		GatewayPorts:          e.flag("GatewayPorts"),
+		StreamLocalBindUnlink: e.flag("StreamLocalBindUnlink"),
+	}
+	s.RekeyBytes, _ = strconv.ParseUint(e.text("RekeyLimit"), 10, 64)
+	if e.has("ServerAliveInterval") && s.ServerAliveInterval == 0 {
+		s.ServerAliveInterval = -1
+	}
+	return s
+}
+
+func asYesOrNo(word string) string {
+	return cmp.Or(map[string]string{"true": "yes", "false": "no"}[word], word)
+}
+
+func (e *evaluator) authMethods() []string {
+	enabled := map[string]bool{
+		"publickey":            e.text("PubkeyAuthentication") != "false",
+		"keyboard-interactive": e.flag("KbdInteractiveAuthentication"),
+		"password":             e.flag("PasswordAuthentication"),
+	}
+	var methods []string
+	for method := range strings.SplitSeq(cmp.Or(e.text("PreferredAuthentications"), "publickey,keyboard-interactive,password"), ",") {
+		if enabled[method] {
+			methods, enabled[method] = append(methods, method), false
+		}
+	}
+	return methods
+}
+
+// blame places an error at the line that set a keyword.
+func (e *evaluator) blame(name string, err error) error { return errorAt(e.origin(name), name, err) }
+
+func (e *evaluator) fillUser(s *Settings) (err error) {
+	s.User = e.userSoFar()
+	if s.User == "" {
+		return configError(errors.New("the local user's name is unknown"), "name the user to log in as")
+	}
+	if e.origin("User") == (Origin{}) {
+		return nil // typed or local, so a % in it is text
+	}
+	t := e.tokensFor(s.HostName, "", cmp.Or(s.HostKeyAlias, e.query.Host)).only("dhijkLlnpu")
+	if s.User, err = (expander{tokens: t, variables: true}).expand(s.User); err != nil {
+		return e.blame("User", err)
+	}
+	if strings.ContainsFunc(s.User, unicode.IsControl) {
+		return e.blame("User", errors.New("the name holds a control character"))
+	}
+	return nil
+}
+
+func (e *evaluator) fillRoute(s *Settings, t tokens) (err error) {
+	if s.ConnectionAttempts == 0 {
+		return e.blame("ConnectionAttempts", errors.New("it must be at least 1"))
+	}
+	x := expander{tokens: t.only("hknpr")}
+	s.ProxyJump, _ = parseJumps(e.text("ProxyJump"))
+	for i := range s.ProxyJump {
+		jump := &s.ProxyJump[i]
+		for _, name := range []*string{&jump.User, &jump.Host} {
+			if *name, err = x.expand(*name); err != nil {
+				return e.blame("ProxyJump", err)
+			}
+		}
+		s.ProxyUseFdpass = false
+	}
+	if err := checkJumps(s.ProxyJump); err != nil {
+		return e.blame("ProxyJump", err)
+	}
+	x.quote = quoteForShell
+	if s.ProxyCommand, err = x.expand(e.unlessNone("ProxyCommand")); err != nil {
+		return e.blame("ProxyCommand", err)
+	}
+	s.ControlPath, err = t.path(e.unlessNone("ControlPath"))
+	return e.blame("ControlPath", err)
+}

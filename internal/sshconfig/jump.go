@@ -1,0 +1,116 @@
+package sshconfig
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+const maxHops = 16
+
+// errBadJump repeats nothing, since a mistyped URI may hold a password.
+var errBadJump = errors.New("each host must be [user@]host[:port] or an ssh:// URI")
+
+// jumpList takes the rest of the line up to any #. As in ssh, quotes mean nothing here.
+func jumpList(a arguments) ([]string, error) {
+	text, _, _ := strings.Cut(strings.TrimLeft(a.raw, blanks+"="), "#")
+	text = strings.TrimRight(text, blanks)
+	if text == "" {
+		return nil, errNoValue
+	}
+	jumps, err := parseJumps(text)
+	if err != nil {
+		return nil, err
+	}
+	return []string{text}, checkJumps(jumps)
+}
+
+func checkJumps(jumps []Jump) error {
+	for _, jump := range jumps {
+		if err := checkNames(jump.User, jump.Host); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func parseJumps(text string) ([]Jump, error) {
+	if text == "" || isNone(text) {
+		return nil, nil
+	}
+	if strings.Count(text, ",") >= maxHops {
+		return nil, fmt.Errorf("past the limit of %d hops", maxHops)
+	}
+	var jumps []Jump
+	for item := range strings.SplitSeq(text, ",") {
+		jump, ok := parseJump(item)
+		if !ok {
+			return nil, errBadJump
+		}
+		jumps = append(jumps, jump)
+	}
+	return jumps, nil
+}
+
+func parseJump(text string) (jump Jump, ok bool) {
+	text, isURI := strings.CutPrefix(text, "ssh://")
+	if isURI {
+		text = strings.TrimSuffix(text, "/")
+	}
+	if at := strings.LastIndexByte(text, '@'); at >= 0 {
+		jump.User, text = text[:at], text[at+1:]
+		if isURI {
+			jump.User = userOfURI(jump.User)
+		}
+		if jump.User == "" {
+			return jump, false
+		}
+	}
+	host, port, _ := strings.Cut(text, ":")
+	if inside, bracketed := strings.CutPrefix(text, "["); bracketed {
+		var closed bool
+		if host, port, closed = strings.Cut(inside, "]"); !closed || port != "" && port[0] != ':' {
+			return jump, false
+		}
+		port = strings.TrimPrefix(port, ":")
+	}
+	if jump.Host = host; isURI {
+		jump.Host = strings.TrimSuffix(host, ".")
+	}
+	var err error
+	if port != "" {
+		jump.Port, err = parseDialPort(port)
+	}
+	return jump, err == nil && jump.Host != ""
+}
+
+// userOfURI drops connection parameters and decodes the rest. It returns "" for a malformed one, or one with a password.
+func userOfURI(userinfo string) string {
+	encoded, _, _ := strings.Cut(userinfo, ";")
+	if strings.Contains(encoded, ":") {
+		return ""
+	}
+	user, _ := url.QueryUnescape(encoded)
+	return user
+}
+
+// spellJumps writes a ProxyJump as ssh -G does, which rewrites the last host only.
+func spellJumps(text string) string {
+	jumps, _ := parseJumps(text)
+	if len(jumps) == 0 {
+		return ""
+	}
+	last, out := jumps[len(jumps)-1], text[:strings.LastIndexByte(text, ',')+1]
+	if last.User != "" {
+		out += last.User + "@"
+	}
+	if strings.Contains(last.Host, ":") || strings.Trim(last.Host, "0123456789.") == "" {
+		last.Host = "[" + last.Host + "]"
+	}
+	if out += last.Host; last.Port != 0 {
+		out += ":" + strconv.Itoa(last.Port)
+	}
+	return out
+}

@@ -1,0 +1,172 @@
+package sshconfig
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+
+	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/shell"
+)
+
+// machine is what tests replace.
+type machine struct {
+	systemDir string
+	resolver  resolver
+}
+
+// evaluator works out the settings for one Query.
+type evaluator struct {
+	machine
+	values
+	query Query
+	log   *slog.Logger
+	local localNames
+
+	host      string // what Host lines match: as typed, then in the final pass the HostName
+	final     bool
+	wantFinal bool
+
+	files  map[string]*file
+	globs  map[glob][]string
+	budget int64 // what this pass may still read
+	warned map[Origin]bool
+}
+
+// Resolve returns the settings for a host. It may run Match exec commands and look names up, both under ctx.
+func Resolve(ctx context.Context, q Query) (*Settings, error) {
+	m := machine{systemDir: "/etc/ssh", resolver: net.DefaultResolver}
+	if runtime.GOOS == "windows" {
+		m.systemDir = filepath.Join(cmp.Or(os.Getenv("ProgramData"), `C:\ProgramData`), "ssh")
+	}
+	return m.resolve(ctx, q)
+}
+
+func (m machine) resolve(ctx context.Context, q Query) (*Settings, error) {
+	if err := checkNames(q.User, q.Host); err != nil {
+		return nil, configError(err, "")
+	}
+	e := &evaluator{
+		machine: m,
+		values:  values{index: newIndex(), first: map[string]value{}, lists: map[string][]value{}},
+		query:   q,
+		log:     cmp.Or(q.Log, slog.New(slog.DiscardHandler)),
+		local:   findLocalNames(),
+		host:    q.Host,
+		files:   map[string]*file{},
+		globs:   map[glob][]string{},
+		warned:  map[Origin]bool{},
+	}
+	for _, step := range []func(context.Context) error{e.applyQuery, e.readFiles, e.settleHostName, e.finalPass, e.checkUnsupported} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return e.settings()
+}
+
+func checkNames(user, host string) error {
+	if host == "" {
+		return errors.New("the host name is empty")
+	}
+	if len(host) > maxName || len(user) > maxName {
+		return fmt.Errorf("a host or user name is past the limit of %d bytes", maxName)
+	}
+	return cmp.Or(shell.CheckHost(host), shell.CheckUser(user))
+}
+
+func (e *evaluator) applyQuery(ctx context.Context) error {
+	if e.query.User != "" {
+		e.offer("User", Origin{}, e.query.User)
+	}
+	if e.query.Port != 0 {
+		e.offer("Port", Origin{}, strconv.Itoa(e.query.Port))
+	}
+	if e.query.Jump {
+		e.offer("SessionType", Origin{}, "none")
+		e.offer("RequestTTY", Origin{}, "false")
+	}
+	options, err := e.index.parseOptions(e.query.Options)
+	if err != nil {
+		return err
+	}
+	return e.walk(ctx, options, scope{})
+}
+
+// readFiles makes one pass over the files.
+func (e *evaluator) readFiles(ctx context.Context) error {
+	e.budget = maxBytes
+	switch {
+	case isNone(e.query.File), e.query.File == "" && e.query.Isolated:
+		return nil
+	case e.query.File != "":
+		path, err := account.ExpandTilde(e.query.File)
+		if err != nil {
+			return configError(err, "")
+		}
+		return e.readTop(ctx, path, scope{role: namedFile})
+	case e.local.home != "":
+		if err := e.readTop(ctx, filepath.Join(e.local.home, ".ssh", "config"), scope{role: userFile}); err != nil {
+			return err
+		}
+	}
+	return e.readTop(ctx, filepath.Join(e.systemDir, "ssh_config"), scope{role: systemFile})
+}
+
+func (e *evaluator) finalPass(ctx context.Context) error {
+	if !e.wantFinal && e.text("CanonicalizeHostname") == "false" {
+		return nil
+	}
+	e.log.DebugContext(ctx, "reading ssh_config again for the final pass", "hostname", e.host)
+	e.final = true
+	return e.readFiles(ctx)
+}
+
+// walk applies the directives of one file that hold for the host.
+func (e *evaluator) walk(ctx context.Context, directives []directive, in scope) error {
+	active := !in.inert
+	for _, d := range directives {
+		if ctx.Err() != nil {
+			return configError(fmt.Errorf("reading ssh_config: %w", context.Cause(ctx)), "")
+		}
+		var err error
+		switch {
+		case d.keyword == nil:
+			e.warnUnknown(ctx, d)
+		case d.keyword.name == "Host", d.keyword.name == "Match":
+			if active, err = e.opensBlock(ctx, d, in.inert); active {
+				e.log.DebugContext(ctx, "applying ssh_config block", "at", d.origin.String(), "host", e.host)
+			}
+		case d.keyword.name == "Include":
+			err = e.include(ctx, d, scope{role: in.role, depth: in.depth + 1, inert: !active})
+		case !active:
+		case d.keyword.name == "RefuseConnection":
+			err = errors.New(d.words[0])
+		default:
+			err = e.apply(d)
+		}
+		if err != nil {
+			return errorAt(d.origin, d.written, err)
+		}
+	}
+	return nil
+}
+
+func (e *evaluator) warnUnknown(ctx context.Context, d directive) {
+	// Each warning searches the table for a suggestion, and a file that is not an ssh_config has no end of them.
+	const most = 100
+	if e.warned[d.origin] || len(e.warned) >= most || matchFolded(e.text("IgnoreUnknown"), d.written) {
+		return
+	}
+	e.warned[d.origin] = true
+	e.log.WarnContext(ctx, "ignoring an unknown ssh_config keyword",
+		"keyword", fault.Escape(d.written), "at", d.origin.String(), "hint", suggestKeyword(d.written))
+}
