@@ -1,7 +1,9 @@
 package rig
 
 import (
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -129,3 +131,14 @@ func isClosed(c <-chan struct{}) bool {
 }
 
 func isRoot() bool { return os.Geteuid() == 0 }
+
+// handOver gives dir and its contents to the user that an Unprivileged server runs as.
+func handOver(t testing.TB, dir string) {
+	t.Helper()
+	if !isRoot() {
+		return
+	}
+	require.NoError(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(path, nobody, nobody))
+	}))
+}

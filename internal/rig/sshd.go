@@ -26,6 +26,11 @@ type SSHDConfig struct {
 	KeyboardInteractive bool     // PAM asks for Password; SystemOpenSSH only
 	Penalties           bool     // keep OpenSSH 10's PerSourcePenalties
 	Stopped             bool     // connections are refused until Start
+
+	// RunDir is a folder that the server and its sessions see in place of /run, through a mount namespace.
+	// Set it wherever a client may try libvirt's default sockets or virt-ssh-helper, which would else
+	// reach the machine's own daemon: to Libvirtd.RunDir, or to Dir for a host without libvirt.
+	RunDir string
 }
 
 // SSHD is a real OpenSSH server. Sessions run under /bin/sh, and the sftp subsystem is on.
@@ -41,7 +46,7 @@ func StartSSHD(t testing.TB, cfg SSHDConfig) *SSHD {
 	extra := WriteFile(t, filepath.Join(dir, "extra_config"), lines(cfg.Lines...))
 	config := WriteFile(t, filepath.Join(dir, "sshd_config"), "Include "+extra+"\n"+lines(s.configLines(t, cfg)...))
 
-	l := launch{Args: []string{cfg.OpenSSH.Path("sshd"), "-D", "-f", config, "-E", logFile(dir)}, Dir: dir}
+	l := launch{Args: []string{cfg.OpenSSH.Path("sshd"), "-D", "-f", config, "-E", logFile(dir)}, Dir: dir, RunDir: cfg.RunDir}
 	user := account{name: s.User, home: s.Home, password: cfg.Password}
 	if cfg.KeyboardInteractive {
 		require.Equal(t, "system", cfg.OpenSSH.Name, "keyboard-interactive needs an sshd built with PAM")
@@ -52,6 +57,9 @@ func StartSSHD(t testing.TB, cfg SSHDConfig) *SSHD {
 	if isRoot() {
 		// Root's sshd needs an empty folder at a compiled-in path, which is otherwise made with the service.
 		require.NoError(t, os.MkdirAll(cfg.OpenSSH.emptyDir, 0o755))
+		if cfg.RunDir != "" {
+			require.NoError(t, os.MkdirAll(filepath.Join(cfg.RunDir, "sshd"), 0o755))
+		}
 	}
 
 	s.daemon = newDaemon(t, l, "Server listening on 127.0.0.1")
