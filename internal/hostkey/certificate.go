@@ -47,7 +47,6 @@ func (c Checker) allowsSignature(algorithm string) bool {
 		allowed = []string{
 			ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
 			ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
-			"ssh-mldsa44-ed25519@openssh.com",
 		}
 	}
 	return slices.Contains(allowed, algorithm)

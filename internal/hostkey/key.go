@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	certSuffix = "-cert-v01@openssh.com"
-	minRSASize = 1024
+	certSuffix   = "-cert-v01@openssh.com"
+	mldsaKeyType = "ssh-mldsa44-ed25519@openssh.com"
+	minRSASize   = 1024
 )
 
 var (
@@ -59,6 +60,9 @@ func parseKey(text []byte) (ssh.PublicKey, error) {
 	if err != nil {
 		return nil, errNotAKey
 	}
+	if string(name) == mldsaKeyType && bytes.HasPrefix(blob, ssh.Marshal(struct{ Type string }{mldsaKeyType})) {
+		return mldsaKey{string(blob)}, nil
+	}
 	key, err := ssh.ParsePublicKey(blob)
 	if err != nil || keyTypeOf(string(name)) != keyTypeOf(key.Type()) {
 		return nil, errNotAKey
@@ -69,13 +73,21 @@ func parseKey(text []byte) (ssh.PublicKey, error) {
 	return key, nil
 }
 
+// An mldsaKey is of a type that OpenSSH has and x/crypto lacks. No server can show it to us, but a host
+// that is known by one is not new, and ssh-keyscan's output may hold one.
+type mldsaKey struct{ blob string }
+
+func (mldsaKey) Type() string                        { return mldsaKeyType }
+func (m mldsaKey) Marshal() []byte                   { return []byte(m.blob) }
+func (mldsaKey) Verify([]byte, *ssh.Signature) error { return errors.ErrUnsupported }
+
 // keyTypeOf returns the type of the plain key behind a signature or certificate algorithm.
 func keyTypeOf(algorithm string) string {
 	name, isCert := strings.CutSuffix(algorithm, certSuffix)
 	switch {
 	case name == ssh.KeyAlgoRSASHA256 || name == ssh.KeyAlgoRSASHA512:
 		return ssh.KeyAlgoRSA
-	case isCert && (strings.HasPrefix(name, "sk-") || name == "ssh-mldsa44-ed25519"):
+	case isCert && strings.HasPrefix(name, "sk-"):
 		return name + "@openssh.com"
 	}
 	return name

@@ -2,7 +2,7 @@ package hostkey
 
 import (
 	"bytes"
-	"crypto/sha1" //nolint:gosec // a KRL may name a key by this hash
+	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -77,7 +77,7 @@ func (s *krlSearch) section(kind uint64, body []byte) {
 	case sectionKeys:
 		s.keys(body, func(blob []byte) []byte { return blob })
 	case sectionSHA1:
-		s.keys(body, func(blob []byte) []byte { sum := sha1.Sum(blob); return sum[:] }) //nolint:gosec // see the import
+		s.keys(body, func(blob []byte) []byte { sum := sha1.Sum(blob); return sum[:] })
 	case sectionSHA256:
 		s.keys(body, func(blob []byte) []byte { sum := sha256.Sum256(blob); return sum[:] })
 	case sectionExtension:

@@ -35,7 +35,7 @@ func (k *check) look(ctx context.Context) (finding, error) {
 	}
 	underOwnName := found.status == trusted
 	if k.triesWithoutPort(found) {
-		bare, err := k.lookUp(ctx, forHostName, k.bareName())
+		bare, err := k.lookUp(ctx, filesOnly, k.bareName())
 		if err != nil {
 			return finding{}, err
 		}
@@ -83,7 +83,7 @@ func (k *check) lookUp(ctx context.Context, reason, name string) (finding, error
 		return finding{}, readError(err)
 	}
 	said, ran := k.said[name]
-	if !ran {
+	if !ran && reason != filesOnly {
 		for _, err := range unread {
 			k.log().WarnContext(ctx, "cannot read a known_hosts file", "error", err)
 		}

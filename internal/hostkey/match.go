@@ -2,7 +2,7 @@ package hostkey
 
 import (
 	"bytes"
-	"crypto/sha1" //nolint:gosec // the format of hashed names fixes it
+	"crypto/sha1"
 	"encoding/base64"
 	"unsafe"
 
@@ -39,7 +39,7 @@ func (m *matcher) matches(hosts []byte) bool {
 	}
 	m.lowered = append(m.lowered[:0], hosts...)
 	lowerInPlace(m.lowered)
-	list := unsafe.String(unsafe.SliceData(m.lowered), len(m.lowered)) //nolint:gosec // MatchList does not keep it
+	list := unsafe.String(unsafe.SliceData(m.lowered), len(m.lowered)) // MatchList does not keep it
 	return pattern.MatchList(list, m.name)
 }
 
@@ -55,9 +55,9 @@ func (m *matcher) matchesHash(field []byte) bool {
 	for i, b := range salt[:sha1.Size] {
 		m.inner[i], m.outer[i] = b^innerPad, b^outerPad
 	}
-	sum := sha1.Sum(m.inner) //nolint:gosec // see the import
+	sum := sha1.Sum(m.inner)
 	copy(m.outer[sha1.BlockSize:], sum[:])
-	sum = sha1.Sum(m.outer[:]) //nolint:gosec // see the import
+	sum = sha1.Sum(m.outer[:])
 	want := [1 + encodedSum]byte{'|'}
 	base64.StdEncoding.Encode(want[1:], sum[:])
 	return bytes.Equal(want[:], field[encodedSum:])

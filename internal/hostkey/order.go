@@ -29,7 +29,12 @@ func (c Checker) Algorithms(ctx context.Context, preferred []string) ([]string, 
 	if err != nil {
 		return nil, err
 	}
-	return promote(promote(preferred, remembered), append(known, said...)), nil
+	known = append(known, said...)
+	if len(preferred) > 0 && slices.ContainsFunc(marked(known, noMarker), func(e entry) bool { return e.canCheck(preferred[0]) }) {
+		// With a key of the best type known, ssh keeps its order, so every kind of certificate stays ahead of that key.
+		return slices.Clone(preferred), nil
+	}
+	return promote(promote(preferred, remembered), known), nil
 }
 
 func promote(algorithms []string, known []entry) []string {

@@ -25,7 +25,7 @@ func (k *check) checkRevokedFiles(ctx context.Context) error {
 }
 
 func findRevocation(ctx context.Context, path string, o offer) (entry, bool, error) {
-	file, err := os.Open(path) //nolint:gosec // the user's own setting
+	file, err := os.Open(path)
 	if err != nil {
 		return entry{}, false, err
 	}
@@ -60,7 +60,7 @@ func findInKeyList(ctx context.Context, r io.Reader, o offer) (entry, bool, erro
 	return entry{}, false, lines.err
 }
 
-// isUnusableKey reports a key type that some ssh has and x/crypto may lack, and so no server can have shown.
+// isUnusableKey reports a type that some version of ssh has and x/crypto lacks, which no server can have shown.
 func isUnusableKey(line []byte) bool {
 	keyType, _ := cutField(line)
 	return bytes.HasPrefix(keyType, []byte("ssh-dss")) || bytes.HasPrefix(keyType, []byte("ssh-mldsa"))

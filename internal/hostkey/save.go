@@ -36,7 +36,7 @@ func (c Checker) openUserFile(ctx context.Context) userFile {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return userFile{path: path, err: err}
 	}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600) //nolint:gosec // the user's own setting
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return userFile{path: path, err: err}
 	}

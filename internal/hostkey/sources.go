@@ -20,6 +20,7 @@ const (
 	forOrder    = "ORDER"
 	forHostName = "HOSTNAME"
 	forAddress  = "ADDRESS"
+	filesOnly   = "" // ssh does not run the command for the name without its port
 )
 
 // readFiles returns what the known_hosts files hold on a name, and an error for each that exists but was not read.
@@ -35,7 +36,7 @@ func (c Checker) readFiles(ctx context.Context, name string, o offer) (entries [
 }
 
 func readFile(ctx context.Context, path, name string, o offer) ([]entry, error) {
-	file, err := os.Open(path) //nolint:gosec // the user's own setting
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}

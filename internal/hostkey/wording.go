@@ -62,6 +62,10 @@ func (k *check) changedError(name string, known []entry, certFlaw string) error 
 	shown := known[max(0, slices.IndexFunc(known, func(e entry) bool { return e.key.Type() == k.offer.key.Type() }))]
 	text := fmt.Sprintf("the host key of %s has changed: the server showed %s, but %s has %s%s",
 		name, describe(k.offer.key), shown.place(), describe(shown.key), flawClause(certFlaw))
+	if !slices.ContainsFunc(known, func(e entry) bool { return e.key.Type() != mldsaKeyType }) {
+		return refusal(text, "sshdial cannot check keys of that type, so add another of the server's keys to known_hosts, or pin one",
+			fault.ErrHostKeyChanged, keyError(known))
+	}
 	var removals []string
 	for _, e := range known {
 		command := "ssh-keygen -R " + quote(name) + " -f " + quote(e.source.name)
