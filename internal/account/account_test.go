@@ -1,0 +1,65 @@
+package account_test
+
+import (
+	"os"
+	"os/user"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial/internal/account"
+)
+
+func setHome(t *testing.T, home string) {
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+}
+
+func TestExpandTildeReplacesOnlyALeadingTilde(t *testing.T) {
+	for _, c := range []struct{ home, path, expanded string }{
+		{"/home/ann", "~", "/home/ann"},
+		{"/home/ann", "~/.ssh/id", "/home/ann/.ssh/id"},
+		{"/home/ann", "keys/~/id", "keys/~/id"},
+		{"/", "~/.ssh", "/.ssh"},
+		{"/", "~", "/"},
+		{"", "/etc/ssh", "/etc/ssh"},
+	} {
+		setHome(t, c.home)
+		expanded, err := account.ExpandTilde(c.path)
+
+		require.NoError(t, err)
+		assert.Equal(t, c.expanded, expanded)
+	}
+}
+
+func TestAnEmptyHomeMeansNoHome(t *testing.T) {
+	setHome(t, "")
+
+	_, err := account.ExpandTilde("~/.ssh")
+
+	assert.ErrorIs(t, err, account.ErrNoHome)
+}
+
+func TestAnUnsetHomeMeansTheAccountsHome(t *testing.T) {
+	current, err := user.Current()
+	require.NoError(t, err)
+	setHome(t, "")
+	require.NoError(t, os.Unsetenv("HOME"))
+	require.NoError(t, os.Unsetenv("USERPROFILE"))
+
+	assert.Equal(t, current.HomeDir, account.Home())
+}
+
+func TestTildeWithANameMeansThatAccountsHome(t *testing.T) {
+	named, err := user.Lookup(account.Name())
+	require.NoError(t, err)
+	setHome(t, "/elsewhere")
+
+	expanded, err := account.ExpandTilde("~" + account.Name())
+	require.NoError(t, err)
+	assert.Equal(t, named.HomeDir, expanded)
+
+	_, err = account.ExpandTilde("~no-such-user/id")
+	assert.ErrorContains(t, err, "~no-such-user/id")
+}
