@@ -94,11 +94,11 @@ func linesFor(names []string, key ssh.PublicKey, hash bool) string {
 	return lines.String()
 }
 
-// standsForItself is false for a name that would be read back as a pattern, a marker or several fields.
+// standsForItself is false for a name that would be read back as a pattern, a marker, a byte order mark or several fields.
 // Such a name is saved hashed.
 func standsForItself(name string) bool {
 	return name != "" && !strings.ContainsAny(name[:1], "@|#!") && !strings.ContainsFunc(name, func(r rune) bool {
-		return strings.ContainsRune(" ,*?", r) || !unicode.IsPrint(r)
+		return strings.ContainsRune(" ,*?", r) || r == unicode.ReplacementChar || !unicode.IsPrint(r)
 	})
 }
 
