@@ -36,8 +36,8 @@ func (a account) env(t testing.TB, preload ...string) []string {
 	}
 	passwd := fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", a.name, os.Getuid(), os.Getgid(), a.home) +
 		fmt.Sprintf("sshd:x:%d:%d::/:/bin/false\n", nobody, nobody) // for privilege separation
-	// An unprivileged sshd gives up on a terminal whose group is not the one named tty.
-	group := fmt.Sprintf("rig:x:%d:\ntty:x:5:\n", os.Getgid())
+	// With no group named tty, sshd gives terminals to the user's own, which needs no privilege.
+	group := fmt.Sprintf("rig:x:%d:\n", os.Getgid())
 	shadow := fmt.Sprintf("%s:%s:1::::::\n", a.name, hash)
 
 	dir := Dir(t)
@@ -61,8 +61,20 @@ func (a account) pamEnv(t testing.TB) []string {
 		"account required pam_permit.so",
 		"session required pam_permit.so",
 	))
+	t.Cleanup(func() { removePAMCopies(passdb) })
 	env := a.env(t, packageFile(t, "/usr/lib/*/libpam_wrapper.so", "libpam-wrapper"))
 	return append(env, "PAM_WRAPPER=1", "PAM_WRAPPER_SERVICE_DIR="+services)
+}
+
+// removePAMCopies removes the folders that pam_wrapper made for the sshd with this passdb. It makes one
+// for each process, under one of only 62 names, and sshd exits without letting it clean up.
+func removePAMCopies(passdb string) {
+	copies, _ := filepath.Glob("/tmp/pam.?")
+	for _, dir := range copies {
+		if service, err := os.ReadFile(filepath.Join(dir, "sshd")); err == nil && strings.Contains(string(service), passdb) {
+			_ = os.RemoveAll(dir)
+		}
+	}
 }
 
 func lines(each ...string) string { return strings.Join(each, "\n") + "\n" }

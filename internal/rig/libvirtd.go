@@ -101,7 +101,8 @@ func (l *Libvirtd) RunDir(sockets ...string) string {
 }
 
 // Virsh prepares the real virsh. For a +ssh URI it logs in to via, and else via may be nil.
-// It never starts a daemon of its own.
+// It never starts a daemon of its own. Unless run by root it takes a test+ URI for a session,
+// so give proxy=netcat a socket too.
 func Virsh(t testing.TB, via *SSHD, uri string, args ...string) *exec.Cmd {
 	t.Helper()
 	home := Dir(t)

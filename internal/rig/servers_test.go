@@ -51,7 +51,7 @@ func TestRunDirMakesLibvirtdTheHostsDaemon(t *testing.T) {
 		server := rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: openSSH, RunDir: libvirtd.RunDir()})
 
 		require.Equal(t, libvirtd.Socket, output(t, server.Command(nil, "readlink /var/run/libvirt/libvirt-sock")))
-		for _, proxy := range []string{"native", "netcat"} {
+		for _, proxy := range []string{"native", "netcat&socket=/var/run/libvirt/libvirt-sock"} {
 			uri := "test+ssh://127.0.0.1/default?proxy=" + proxy
 			assert.Equal(t, "test", output(t, rig.Virsh(t, server, uri, "list", "--name")), uri)
 		}

@@ -3,6 +3,7 @@ package rig
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -117,7 +118,7 @@ func runSupervisor(encoded string) error {
 func reapUntil(pid int) {
 	for {
 		ended, err := syscall.Wait4(-1, nil, 0, nil)
-		if ended == pid || err == syscall.ECHILD { //nolint:errorlint // a bare errno
+		if ended == pid || errors.Is(err, syscall.ECHILD) {
 			return
 		}
 	}
