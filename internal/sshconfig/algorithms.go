@@ -91,7 +91,7 @@ func signatureAlgorithms() algorithms {
 
 // algorithmList accepts names that it does not know: vendors' builds and later releases have more.
 func algorithmList(word string) (string, error) {
-	if strings.Trim(word, "+-^,") == "" {
+	if strings.Trim(word, "+^,") == "" {
 		return "", errNoValue
 	}
 	if word[0] != '-' && strings.Contains(word, "!") {

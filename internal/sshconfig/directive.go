@@ -1,6 +1,7 @@
 package sshconfig
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,16 +38,40 @@ func hintAt(origin Origin, name string, err error, hint string) error {
 	return configError(fmt.Errorf("%s: %w", name, err), hint)
 }
 
-// parse checks lines from a file, or from the options when file is "".
-func (x index) parse(file string, lines []string) ([]directive, error) {
-	split, err := splitLines(lines)
+// parseFile goes a batch of lines at a time, so that ctx or a bad line ends a large file early.
+func (x index) parseFile(ctx context.Context, path, text string) ([]directive, error) {
+	var directives []directive
+	batch := make([]string, 0, 256)
+	for number := 1; text != ""; number += len(batch) {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		for batch = batch[:0]; text != "" && len(batch) < cap(batch); {
+			var l string
+			l, text, _ = strings.Cut(text, "\n")
+			batch = append(batch, l)
+		}
+		parsed, err := x.parse(batch, Origin{path, number})
+		if err != nil {
+			return nil, err
+		}
+		directives = append(directives, parsed...)
+	}
+	return directives, nil
+}
+
+func (x index) parse(lines []string, first Origin) ([]directive, error) {
+	split, err := splitLines(lines, first.Line)
 	if err != nil {
 		return nil, configError(err, "")
 	}
 	directives := make([]directive, len(split))
 	for i, l := range split {
 		d := &directives[i]
-		*d = directive{keyword: x[lower(l.keyword)], written: fault.Clip(l.keyword, 80), origin: Origin{file, l.number}}
+		*d = directive{keyword: x[lower(l.keyword)], written: l.keyword, origin: Origin{first.File, l.number}}
+		if len(l.keyword) > 40 {
+			d.written = "(a long word)" // the file may be a private key
+		}
 		if err := d.parseArguments(l.rest); err != nil {
 			return nil, errorAt(d.origin, d.written, err)
 		}
@@ -85,7 +110,7 @@ func (x index) parseOptions(options []string) ([]directive, error) {
 			return nil, configError(fmt.Errorf("%s holds a NUL byte", Origin{Line: i + 1}), "")
 		}
 	}
-	directives, err := x.parse("", options)
+	directives, err := x.parse(options, Origin{Line: 1})
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +124,11 @@ func (x index) parseOptions(options []string) ([]directive, error) {
 			return nil, errorAt(d.origin, d.written, errors.New("it can stand in a file only"))
 		case d.keyword.name == "IgnoreUnknown" && ignored == "":
 			ignored = d.words[0]
+		case d.keyword.name == "ProxyJump":
+			jumps, _ := parseJumps(d.words[0])
+			if err := checkJumps(jumps); err != nil {
+				return nil, errorAt(d.origin, d.written, err)
+			}
 		}
 	}
 	return directives, nil

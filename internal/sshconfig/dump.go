@@ -70,7 +70,6 @@ func (e *evaluator) spellings(s *Settings, t tokens) map[string][]string {
 		"SendEnv":                  e.listed("SendEnv"),
 		"SetEnv":                   setEnv,
 		"RemoteCommand":            {s.RemoteCommand},
-		"IgnoreUnknown":            nil,
 	}
 	if !e.has("GlobalKnownHostsFile") {
 		lines["GlobalKnownHostsFile"] = files(s.GlobalKnownHostsFiles)
@@ -92,7 +91,7 @@ func (e *evaluator) spellings(s *Settings, t tokens) map[string][]string {
 }
 
 func (f forwardSpec) spell() (name, text string) {
-	switch proxy := f.target == (endpoint{}); {
+	switch proxy := f.isProxy(); {
 	case f.remote && proxy:
 		return "RemoteForward", f.listen.spell() + " [socks]:0"
 	case f.remote:

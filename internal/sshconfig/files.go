@@ -1,6 +1,7 @@
 package sshconfig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/textfile"
 )
 
@@ -46,7 +48,7 @@ type file struct {
 
 func (e *evaluator) readTop(ctx context.Context, path string, in scope) error {
 	err := e.read(ctx, path, in)
-	if _, unreadable := err.(*fs.PathError); unreadable && in.role != namedFile && ctx.Err() == nil { //nolint:errorlint // a wrapped one is about an included file
+	if isUnreadable(err) && in.role != namedFile {
 		e.log.DebugContext(ctx, "skipping ssh_config", "reason", err)
 		return nil
 	}
@@ -65,7 +67,7 @@ func (e *evaluator) read(ctx context.Context, path string, in scope) error {
 		}
 		e.log.DebugContext(ctx, "reading ssh_config", "file", path)
 		f = &file{size: int64(len(text))}
-		if f.directives, err = e.index.parse(path, strings.Split(string(text), "\n")); err != nil {
+		if f.directives, err = e.index.parseFile(ctx, path, string(text)); err != nil {
 			return err
 		}
 		e.files[path] = f
@@ -114,17 +116,23 @@ func readText(ctx context.Context, path string, limit int64, guarded bool) ([]by
 }
 
 func (e *evaluator) include(ctx context.Context, d directive, in scope) error {
+	tokens, err := e.tokensSoFar()
+	if err != nil {
+		return err
+	}
 	for _, word := range d.words {
-		paths, err := e.findIncluded(word, in.role)
-		if err != nil {
+		paths, err := e.findIncluded(ctx, word, tokens, in.role)
+		if errors.Is(err, errVariable) {
+			// As ssh does, so that one file can name a variable that only some machines set.
+			e.warnOnce(ctx, d, "skipping an Include that cannot be expanded", err.Error)
+		} else if err != nil {
 			return err
 		}
 		if err := e.spend(includeCost * int64(1+len(paths))); err != nil {
 			return err
 		}
 		for _, path := range paths {
-			err := errorAt(d.origin, d.written, ignoreAbsent(e.read(ctx, path, in)))
-			if err != nil {
+			if err := e.read(ctx, path, in); err != nil && !isAbsent(err) {
 				return err
 			}
 		}
@@ -132,20 +140,20 @@ func (e *evaluator) include(ctx context.Context, d directive, in scope) error {
 	return nil
 }
 
-// ignoreAbsent lets an Include pass over dangling links and folders.
-func ignoreAbsent(err error) error {
-	if failed, ok := err.(*fs.PathError); ok && (errors.Is(failed, fs.ErrNotExist) || errors.Is(failed, syscall.EISDIR)) { //nolint:errorlint // as in readTop
-		return nil
-	}
-	return err
+// isUnreadable tells a file that cannot be read from an error within it, which has been placed at its line.
+func isUnreadable(err error) bool {
+	_, placed := errors.AsType[*fault.Error](err)
+	_, failed := errors.AsType[*fs.PathError](err)
+	return failed && !placed
 }
 
-func (e *evaluator) findIncluded(word string, from role) ([]string, error) {
-	tokens, err := e.tokensSoFar()
-	if err != nil {
-		return nil, err
-	}
-	path, err := expander{tokens: tokens, variables: true}.expand(word)
+// isAbsent is true for what an Include passes over: a dangling link, or a folder.
+func isAbsent(err error) bool {
+	return isUnreadable(err) && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR))
+}
+
+func (e *evaluator) findIncluded(ctx context.Context, word string, t tokens, from role) ([]string, error) {
+	path, err := expander{tokens: t, variables: true}.expand(word)
 	if err != nil {
 		return nil, err
 	}
@@ -161,11 +169,11 @@ func (e *evaluator) findIncluded(word string, from role) ([]string, error) {
 		g.dir, g.pattern = volume+string(filepath.Separator), g.pattern[len(volume):]
 	case from == systemFile:
 		g.dir = e.systemDir
-	case e.local.home != "":
-		g.dir = filepath.Join(e.local.home, ".ssh")
+	default:
+		g.dir = e.userDir()
 	}
 	if _, seen := e.globs[g]; !seen && g.dir != "" {
-		e.globs[g] = g.find()
+		e.globs[g], err = g.find(func(paths int) error { return cmp.Or(context.Cause(ctx), e.spend(includeCost*int64(paths))) })
 	}
-	return e.globs[g], nil
+	return e.globs[g], err
 }

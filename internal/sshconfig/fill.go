@@ -131,7 +131,7 @@ func (e *evaluator) fillRoute(s *Settings, t tokens) (err error) {
 	if err := checkJumps(s.ProxyJump); err != nil {
 		return e.blame("ProxyJump", err)
 	}
-	x.quote = quoteForShell
+	x.shell = newShellLine()
 	if s.ProxyCommand, err = x.expand(e.unlessNone("ProxyCommand")); err != nil {
 		return e.blame("ProxyCommand", err)
 	}

@@ -56,7 +56,7 @@ func parseForwardSpec(kind byte, spec string) (forwardSpec, error) {
 	var ok bool
 	if f.listen, ok = parseEndpoint(fields[:cut]); ok && !proxy {
 		f.target, ok = parseEndpoint(fields[cut:])
-		ok = ok && (f.target.path != "" || f.target.host != "" && f.target.port != 0)
+		ok = ok && (f.target.path != "" || f.target.port != 0)
 	}
 	if !ok || kind == 'L' && proxy || kind == 'D' && !proxy {
 		return forwardSpec{}, invalid(spec, "a forward of the form "+form)
@@ -104,18 +104,20 @@ func parseEndpoint(fields []string) (at endpoint, ok bool) {
 	return at, err == nil
 }
 
+func (f forwardSpec) isProxy() bool { return f.target == endpoint{} }
+
 func (f forwardSpec) forward() Forward {
+	if f.listen.hasHost {
+		f.listen.host = cmp.Or(f.listen.host, "*")
+	}
 	out := Forward{Remote: f.remote, Listen: f.listen.address()}
-	if f.target != (endpoint{}) {
+	if !f.isProxy() {
 		out.Target = f.target.address()
 	}
 	return out
 }
 
 func (at endpoint) address() string {
-	if at.hasHost {
-		at.host = cmp.Or(at.host, "*")
-	}
 	return cmp.Or(at.path, net.JoinHostPort(at.host, strconv.Itoa(at.port)))
 }
 
@@ -142,7 +144,11 @@ func forwardSyntax(kind byte) syntax {
 		if err != nil {
 			return nil, err
 		}
-		if proxy := f.target == (endpoint{}); len(words) > 2 || proxy && len(words) == 2 || !proxy && len(words) == 1 && (kind == 'L' || f.target.path == "") {
+		want := 2
+		if f.isProxy() || kind == 'R' && len(words) == 1 && f.target.path != "" { // ssh takes RemoteForward port:path
+			want = 1
+		}
+		if len(words) != want {
 			return nil, errors.New("where to listen must be one word, and the target another")
 		}
 		return []string{spec}, nil

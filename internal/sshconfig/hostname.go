@@ -33,7 +33,11 @@ func (e *evaluator) settleHostName(ctx context.Context) error {
 	case strings.ContainsAny(host, "%:") || strings.Trim(host, "0123456789.") == "":
 		// Meant as an address, so no domain is added.
 	default:
-		if host, err = e.canonicalize(ctx, lower(host)); err != nil {
+		host, err = e.canonicalize(ctx, lower(host))
+		if ctx.Err() != nil { // a lookup that was cut short is no answer
+			return errorAt(Origin{}, "finding the host name", context.Cause(ctx))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -90,9 +94,6 @@ func (e *evaluator) canonicalize(ctx context.Context, host string) (string, erro
 		if _, err := e.resolver.LookupNetIP(ctx, network, name); err == nil {
 			e.log.DebugContext(ctx, "found the canonical host name", "host", host, "name", name)
 			return e.followCNAME(ctx, strings.TrimSuffix(name, "."), name), nil
-		}
-		if ctx.Err() != nil {
-			return "", errorAt(e.origin("CanonicalizeHostname"), "CanonicalizeHostname", context.Cause(ctx))
 		}
 	}
 	if !e.flag("CanonicalizeFallbackLocal") {

@@ -11,23 +11,30 @@ import (
 const maxHops = 16
 
 // errBadJump repeats nothing, since a mistyped URI may hold a password.
-var errBadJump = errors.New("each host must be [user@]host[:port] or an ssh:// URI")
+var errBadJump = errors.New("each host must be [user@]host[:port] or an ssh:// URI, with no password")
 
-// jumpList takes the rest of the line up to any #. As in ssh, quotes mean nothing here.
+// jumpList takes the rest of the line up to any #. Quotes around it and spaces after its commas
+// are dropped, as they are by the shell that ssh hands them to.
 func jumpList(a arguments) ([]string, error) {
-	text, _, _ := strings.Cut(strings.TrimLeft(a.raw, blanks+"="), "#")
+	text, comment, _ := strings.Cut(strings.TrimLeft(a.raw, blanks+"="), "#")
+	if comment != "" && text == strings.TrimRight(text, blanks) && strings.Contains(comment, "@") {
+		return nil, errBadJump // the # is in a password, and what stands before it is not the host
+	}
 	text = strings.TrimRight(text, blanks)
+	if len(a.words) == 1 && strings.HasPrefix(text, `"`) {
+		text = a.words[0]
+	}
 	if text == "" {
 		return nil, errNoValue
 	}
-	jumps, err := parseJumps(text)
-	if err != nil {
-		return nil, err
-	}
-	return []string{text}, checkJumps(jumps)
+	_, err := parseJumps(text)
+	return []string{text}, err
 }
 
 func checkJumps(jumps []Jump) error {
+	if len(jumps) > maxHops {
+		return fmt.Errorf("past the limit of %d hops", maxHops)
+	}
 	for _, jump := range jumps {
 		if err := checkNames(jump.User, jump.Host); err != nil {
 			return err
@@ -40,12 +47,12 @@ func parseJumps(text string) ([]Jump, error) {
 	if text == "" || isNone(text) {
 		return nil, nil
 	}
-	if strings.Count(text, ",") >= maxHops {
-		return nil, fmt.Errorf("past the limit of %d hops", maxHops)
-	}
 	var jumps []Jump
 	for item := range strings.SplitSeq(text, ",") {
-		jump, ok := parseJump(item)
+		if len(jumps) > maxHops {
+			break // enough for checkJumps to refuse
+		}
+		jump, ok := parseJump(strings.Trim(item, blanks))
 		if !ok {
 			return nil, errBadJump
 		}
@@ -64,7 +71,7 @@ func parseJump(text string) (jump Jump, ok bool) {
 		if isURI {
 			jump.User = userOfURI(jump.User)
 		}
-		if jump.User == "" {
+		if jump.User == "" || strings.Contains(jump.User, ":") { // the latter is a password
 			return jump, false
 		}
 	}
@@ -83,15 +90,12 @@ func parseJump(text string) (jump Jump, ok bool) {
 	if port != "" {
 		jump.Port, err = parseDialPort(port)
 	}
-	return jump, err == nil && jump.Host != ""
+	return jump, err == nil && jump.Host != "" && !strings.Contains(text, "/")
 }
 
-// userOfURI drops connection parameters and decodes the rest. It returns "" for a malformed one, or one with a password.
+// userOfURI drops connection parameters and decodes the rest. It returns "" for a malformed one.
 func userOfURI(userinfo string) string {
 	encoded, _, _ := strings.Cut(userinfo, ";")
-	if strings.Contains(encoded, ":") {
-		return ""
-	}
 	user, _ := url.QueryUnescape(encoded)
 	return user
 }

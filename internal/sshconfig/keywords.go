@@ -29,7 +29,7 @@ func keywords() []keyword {
 		{name: "Host"},
 		{name: "Match"},
 		{name: "Include"},
-		{name: "IgnoreUnknown", syntax: word},
+		{name: "IgnoreUnknown", syntax: name},
 		{name: "Tag", syntax: name},
 		{name: "RefuseConnection", syntax: word},
 

@@ -16,13 +16,13 @@ type line struct {
 	keyword, rest string
 }
 
-// splitLines finds the keyword of each line that is not blank or a comment. lines[0] is number 1.
+// splitLines finds the keyword of each line that is not blank or a comment. lines[0] is number first.
 //
 // The parser library misreads Host, Match, Include, # and quotes, and opens included files itself.
 // So each keyword is masked, and all that the library would act on is percent-encoded.
-func splitLines(lines []string) ([]line, error) {
-	// The library takes time quadratic in a line's length, so it sees only the start of each.
-	const shown = 64
+func splitLines(lines []string, first int) ([]line, error) {
+	// The library takes time quadratic in a line's length, so it sees only the start of a long one.
+	const shown, cutMark = 256, "."
 	var masked strings.Builder
 	var split []line
 	for i, text := range lines {
@@ -31,16 +31,12 @@ func splitLines(lines []string) ([]line, error) {
 		if text == "" || text[0] == '#' {
 			continue
 		}
-		cut := min(shown, len(text))
-		cut = len(text) - len(strings.TrimLeft(text[cut:], blanks+"="))
-		if cut < len(text) {
-			cut++ // end on a character that the library will not trim
+		l := line{number: first + i}
+		if len(text) > shown {
+			text, l.rest = text[:shown]+cutMark, text[shown:]
 		}
-		for cut < len(text) && strings.IndexByte(blanks+"=", text[cut-1]) >= 0 {
-			cut++
-		}
-		mask(&masked, text[:cut])
-		split = append(split, line{number: i + 1, rest: text[cut:]})
+		mask(&masked, text)
+		split = append(split, l)
 	}
 	parsed, err := ssh_config.DecodeBytes([]byte(masked.String()))
 	if err != nil {
@@ -48,9 +44,12 @@ func splitLines(lines []string) ([]line, error) {
 	}
 	next := 0
 	for _, node := range parsed.Hosts[0].Nodes {
-		if pair, ok := node.(*ssh_config.KV); ok && next < len(split) {
-			l := &split[next]
-			l.keyword, l.rest = unquoteKeyword(unmask(pair.Key[1:])), unmask(pair.Value)+l.rest
+		if pair, ok := node.(*ssh_config.KV); ok {
+			l, start := &split[next], unmask(pair.Value)
+			if l.rest != "" {
+				start = strings.TrimSuffix(start, cutMark)
+			}
+			l.keyword, l.rest = unquoteKeyword(unmask(pair.Key[1:])), strings.TrimLeft(start+l.rest, blanks)
 			next++
 		}
 	}

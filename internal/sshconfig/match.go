@@ -150,7 +150,7 @@ func (e *evaluator) succeeds(ctx context.Context, command string) (bool, error) 
 	if err != nil {
 		return false, err
 	}
-	line, err := expander{tokens: tokens, quote: quoteForShell}.expand(command)
+	line, err := expander{tokens: tokens, shell: newShellLine()}.expand(command)
 	if err != nil {
 		return false, err
 	}

@@ -54,7 +54,11 @@ func (m machine) resolve(ctx context.Context, q Query) (*Settings, error) {
 	if err := checkNames(q.User, q.Host); err != nil {
 		return nil, configError(err, "")
 	}
-	e := &evaluator{
+	return m.newEvaluator(q).run(ctx)
+}
+
+func (m machine) newEvaluator(q Query) *evaluator {
+	return &evaluator{
 		machine: m,
 		values:  values{index: newIndex(), first: map[string]value{}, lists: map[string][]value{}},
 		query:   q,
@@ -65,6 +69,9 @@ func (m machine) resolve(ctx context.Context, q Query) (*Settings, error) {
 		globs:   map[glob][]string{},
 		warned:  map[Origin]bool{},
 	}
+}
+
+func (e *evaluator) run(ctx context.Context) (*Settings, error) {
 	for _, step := range []func(context.Context) error{e.applyQuery, e.readFiles, e.settleHostName, e.finalPass, e.checkUnsupported} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -114,7 +121,7 @@ func (e *evaluator) readFiles(ctx context.Context) error {
 		}
 		return e.readTop(ctx, path, scope{role: namedFile})
 	case e.local.home != "":
-		if err := e.readTop(ctx, filepath.Join(e.local.home, ".ssh", "config"), scope{role: userFile}); err != nil {
+		if err := e.readTop(ctx, filepath.Join(e.userDir(), "config"), scope{role: userFile}); err != nil {
 			return err
 		}
 	}
@@ -140,7 +147,9 @@ func (e *evaluator) walk(ctx context.Context, directives []directive, in scope) 
 		var err error
 		switch {
 		case d.keyword == nil:
-			e.warnUnknown(ctx, d)
+			if !matchFolded(e.text("IgnoreUnknown"), d.written) {
+				e.warnOnce(ctx, d, "ignoring an unknown ssh_config keyword", func() string { return suggestKeyword(d.written) })
+			}
 		case d.keyword.name == "Host", d.keyword.name == "Match":
 			if active, err = e.opensBlock(ctx, d, in.inert); active {
 				e.log.DebugContext(ctx, "applying ssh_config block", "at", d.origin.String(), "host", e.host)
@@ -160,13 +169,11 @@ func (e *evaluator) walk(ctx context.Context, directives []directive, in scope) 
 	return nil
 }
 
-func (e *evaluator) warnUnknown(ctx context.Context, d directive) {
-	// Each warning searches the table for a suggestion, and a file that is not an ssh_config has no end of them.
+// warnOnce warns about a line that both passes may meet. A file that is no ssh_config at all gets only so many warnings.
+func (e *evaluator) warnOnce(ctx context.Context, d directive, message string, note func() string) {
 	const most = 100
-	if e.warned[d.origin] || len(e.warned) >= most || matchFolded(e.text("IgnoreUnknown"), d.written) {
-		return
+	if !e.warned[d.origin] && len(e.warned) < most {
+		e.warned[d.origin] = true
+		e.log.WarnContext(ctx, message, "keyword", fault.Escape(d.written), "at", d.origin.String(), "note", note())
 	}
-	e.warned[d.origin] = true
-	e.log.WarnContext(ctx, "ignoring an unknown ssh_config keyword",
-		"keyword", fault.Escape(d.written), "at", d.origin.String(), "hint", suggestKeyword(d.written))
 }

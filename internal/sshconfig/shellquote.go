@@ -1,78 +1,97 @@
 package sshconfig
 
 import (
+	"bytes"
 	"runtime"
 	"strings"
 
 	"github.com/sshdial/sshdial/internal/shell"
 )
 
+// shellLine follows the quoting of one command line as it is written, so that a value can be put in as text.
+type shellLine interface {
+	// saw is told each byte of the line's own text.
+	saw(c byte)
+	appendValue(line []byte, value string) []byte
+}
+
+func newShellLine() shellLine {
+	if runtime.GOOS == "windows" {
+		return &cmdLine{}
+	}
+	return &shLine{}
+}
+
 // isPlain reports whether value is the same text to a shell inside quotes and outside them.
 func isPlain(value string) bool { return value == "" || shell.Quote(value) == value }
 
-// quoteForShell appends value to the start of a command line, so that it arrives as that text.
-func quoteForShell(before, value string) string {
-	if runtime.GOOS == "windows" {
-		return quoteForCmd(before, value)
-	}
-	return quoteForSh(before, value)
+type shLine struct {
+	open       []byte // quotes and parentheses, outermost first
+	backquoted bool   // one of those is a backquote
+	escaping   bool   // a backslash acts on what comes next
+	previous   byte
 }
 
-// quoteForSh steps out of any quotes that are open, quotes value, and steps back in.
-func quoteForSh(before, value string) string {
-	open, escaping := openConstructs(before)
+func (l *shLine) innermost() byte {
+	if len(l.open) == 0 {
+		return ' '
+	}
+	return l.open[len(l.open)-1]
+}
+
+func (l *shLine) saw(c byte) {
+	switch inner := l.innermost(); {
+	case l.escaping:
+		l.escaping, c = false, 0
+	case inner == '(' && c == ')', inner == c && strings.IndexByte("'\"`", c) >= 0:
+		l.open = l.open[:len(l.open)-1]
+		l.backquoted = l.backquoted && c != '`'
+	case inner == '\'':
+	case c == '\\':
+		l.escaping = true
+	case c == '`', c == '(' && l.previous == '$', inner != '"' && strings.IndexByte(`"'(`, c) >= 0:
+		l.open = append(l.open, c)
+		l.backquoted = l.backquoted || c == '`'
+	}
+	l.previous = c
+}
+
+// appendValue steps out of any quotes that are open, quotes value, and steps back in.
+func (l *shLine) appendValue(line []byte, value string) []byte {
 	quote := ""
-	if strings.HasSuffix(open, `'`) || strings.HasSuffix(open, `"`) {
-		quote = open[len(open)-1:]
+	if inner := l.innermost(); inner == '\'' || inner == '"' {
+		quote = string(inner)
 	}
 	// A backslash just before the token must not take the quote that follows.
-	if escaping && quote == "" {
-		before = before[:len(before)-1]
-	} else if escaping {
-		before += `\`
+	if l.escaping && quote == "" {
+		line = line[:len(line)-1]
+	} else if l.escaping {
+		line = append(line, '\\')
 	}
+	l.escaping, l.previous = false, 0
 	quoted := quote + shell.Quote(value) + quote
-	if strings.Contains(open, "`") {
-		quoted = strings.NewReplacer(`\`, `\\`, "`", "\\`").Replace(quoted)
+	if l.backquoted {
+		quoted = strings.ReplaceAll(strings.ReplaceAll(quoted, `\`, `\\`), "`", "\\`")
 	}
-	return before + quoted
+	return append(line, quoted...)
 }
 
-// openConstructs returns the quotes and parentheses that line leaves open, outermost first,
-// and whether it ends in a backslash that escapes what comes next.
-func openConstructs(line string) (open string, escaping bool) {
-	var stack []byte
-	for i, c := range []byte(line) {
-		var inner byte
-		if len(stack) > 0 {
-			inner = stack[len(stack)-1]
-		}
-		switch {
-		case escaping:
-			escaping = false
-		case inner == '(' && c == ')', inner == c && inner != '(' && inner != 0:
-			stack = stack[:len(stack)-1]
-		case inner == '\'':
-		case c == '\\':
-			escaping = true
-		case c == '`', c == '(' && i > 0 && line[i-1] == '$', inner != '"' && (c == '"' || c == '\'' || c == '('):
-			stack = append(stack, c)
-		}
+// cmdLine is for cmd.exe.
+type cmdLine struct{ quoted bool }
+
+func (l *cmdLine) saw(c byte) { l.quoted = l.quoted != (c == '"') }
+
+// appendValue puts each % outside the quotes, behind a caret, since cmd.exe expands %NAME% inside them.
+// It drops double quotes, which cmd.exe cannot carry and no Windows name holds.
+func (l *cmdLine) appendValue(line []byte, value string) []byte {
+	value = strings.ReplaceAll(strings.ReplaceAll(value, `"`, ""), "%", `"^%"`)
+	if l.quoted {
+		return append(line, value...)
 	}
-	return string(stack), escaping
+	return appendDoubleQuote(append(appendDoubleQuote(line), value...))
 }
 
-// quoteForCmd does the same for cmd.exe. That expands %NAME% even inside quotes, so each % goes outside them,
-// behind a caret. It has no way to carry a double quote, which no Windows name holds.
-func quoteForCmd(before, value string) string {
-	value = strings.NewReplacer(`"`, "", "%", `"^%"`).Replace(value)
-	if strings.Count(before, `"`)%2 == 1 {
-		return before + value
-	}
-	return doubleFinalBackslashes(before) + `"` + doubleFinalBackslashes(value) + `"`
-}
-
-// doubleFinalBackslashes keeps them from escaping a quote that follows.
-func doubleFinalBackslashes(text string) string {
-	return text + text[len(strings.TrimRight(text, `\`)):]
+// appendDoubleQuote first doubles the backslashes that would escape it.
+func appendDoubleQuote(line []byte) []byte {
+	return append(append(line, line[len(bytes.TrimRight(line, `\`)):]...), '"')
 }

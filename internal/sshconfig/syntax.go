@@ -174,7 +174,7 @@ func assignments(a arguments) ([]string, error) {
 	seen := map[string]bool{}
 	for _, word := range a.words {
 		name, _, ok := strings.Cut(word, "=")
-		if !ok {
+		if !ok || name == "" {
 			return nil, errors.New("each value must be NAME=value")
 		}
 		if !seen[name] {

@@ -2,7 +2,7 @@ package sshconfig
 
 import (
 	"cmp"
-	"crypto/sha1" //nolint:gosec // %C names a socket, and must be the name that ssh gives it
+	"crypto/sha1" // %C names a socket, and must be the name that ssh gives it
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -16,6 +16,8 @@ import (
 
 // maxExpanded stops a short line of tokens from growing without bound.
 const maxExpanded = 1 << 20
+
+var errVariable = errors.New("a variable cannot be expanded")
 
 // tokens maps the letter after a % to its value.
 type tokens map[byte]string
@@ -43,7 +45,7 @@ func (e *evaluator) tokensFor(hostName, user, keyAlias string) tokens {
 	if jumps, _ := parseJumps(e.text("ProxyJump")); len(jumps) > 0 {
 		jump = jumps[len(jumps)-1].Host
 	}
-	sum := sha1.Sum([]byte(e.local.host + hostName + port + user + jump)) //nolint:gosec // see the import
+	sum := sha1.Sum([]byte(e.local.host + hostName + port + user + jump))
 	return tokens{
 		'C': hex.EncodeToString(sum[:]), 'd': e.local.home, 'h': hostName, 'i': strconv.Itoa(os.Getuid()),
 		'j': jump, 'k': keyAlias, 'L': shortHost, 'l': e.local.host, 'n': e.query.Host, 'p': port, 'r': user, 'u': e.local.user,
@@ -73,57 +75,55 @@ func (e *evaluator) hostNameSoFar() (string, error) {
 type expander struct {
 	tokens    tokens // nil leaves % alone
 	variables bool
-	// quote, if set, appends a token's value to the text so far.
-	quote func(before, value string) string
+	shell     shellLine // set when the result is a command line
 }
 
 func (x expander) expand(text string) (string, error) {
-	var out strings.Builder
-	for i := 0; i < len(text); i++ {
+	var out []byte
+	for text != "" {
+		value, rest, isToken, err := x.next(text)
 		switch {
-		case x.variables && strings.HasPrefix(text[i:], "${"):
-			name, _, closed := strings.Cut(text[i+2:], "}")
-			if !closed {
-				return "", errors.New("a ${ is not closed")
+		case err != nil:
+			return "", err
+		case x.shell != nil && isToken && !isPlain(value):
+			out = x.shell.appendValue(out, value)
+		case x.shell != nil:
+			for _, c := range []byte(value) {
+				x.shell.saw(c)
 			}
-			value, set := os.LookupEnv(name)
-			if !set {
-				return "", fmt.Errorf("the variable ${%s} is not set", fault.Clip(name, 80))
-			}
-			out.WriteString(value)
-			i += len(name) + 2
-		case x.tokens == nil || text[i] != '%':
-			out.WriteByte(text[i])
-			continue
-		case strings.HasPrefix(text[i:], "%%"):
-			out.WriteByte('%')
-			i++
-		case i+1 == len(text):
-			return "", errors.New("a % ends the value; write %% for a percent sign")
+			fallthrough
 		default:
-			i++
-			if err := x.writeToken(&out, text[i]); err != nil {
-				return "", err
-			}
+			out = append(out, value...)
 		}
-		if out.Len() > maxExpanded {
+		if text = rest; len(out) > maxExpanded {
 			return "", fmt.Errorf("the value expands past the limit of %d MiB", maxExpanded>>20)
 		}
 	}
-	return out.String(), nil
+	return string(out), nil
 }
 
-func (x expander) writeToken(out *strings.Builder, letter byte) error {
-	value, known := x.tokens[letter]
-	if !known {
-		return fmt.Errorf("%%%c is not a token here; write %%%% for a percent sign", letter)
+// next returns what the start of text stands for.
+func (x expander) next(text string) (value, rest string, isToken bool, err error) {
+	switch {
+	case x.variables && strings.HasPrefix(text, "${"):
+		name, rest, closed := strings.Cut(text[2:], "}")
+		value, set := os.LookupEnv(name)
+		if !closed {
+			err = fault.Worded("a ${ is not closed", errVariable)
+		} else if !set {
+			err = fault.Worded("the variable ${"+fault.Clip(name, 80)+"} is not set", errVariable)
+		}
+		return value, rest, false, err
+	case x.tokens == nil || text[0] != '%':
+		return text[:1], text[1:], false, nil
+	case strings.HasPrefix(text, "%%"):
+		return "%", text[2:], false, nil
+	case len(text) > 1:
+		if value, known := x.tokens[text[1]]; known {
+			return value, text[2:], true, nil
+		}
 	}
-	if x.quote != nil && !isPlain(value) {
-		value = x.quote(out.String(), value)
-		out.Reset()
-	}
-	out.WriteString(value)
-	return nil
+	return "", "", false, fmt.Errorf("%s is not a token here; write %%%% for a percent sign", text[:min(2, len(text))])
 }
 
 // path expands a file's name. The home is put in last, since a % in it is not a token.
@@ -134,10 +134,10 @@ func (t tokens) path(word string) (string, error) {
 	}
 	end := strings.IndexAny(word+"/", "/"+string(os.PathSeparator))
 	home, err := account.ExpandTilde(word[:end])
-	if err != nil || end == len(word) {
-		return home, err
+	if err != nil {
+		return "", err
 	}
-	rest, err := x.expand(word[end:])
+	rest, err := x.expand(cmp.Or(word[end:], "/"))
 	return strings.TrimSuffix(home, "/") + rest, err
 }
 

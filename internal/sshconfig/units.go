@@ -20,13 +20,16 @@ func cutNumber(text string) (n float64, unit, rest string, ok bool) {
 // seconds reads a time such as 90 or 1h30m.
 func seconds(word string) (string, error) {
 	units := map[string]float64{"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-	total := 0.0
+	total, hadSeconds := 0.0, false
 	for text := word; ; {
 		n, unit, rest, ok := cutNumber(text)
 		total += n * units[unit]
-		if !ok || units[unit] == 0 || total > math.MaxInt32 {
+		// Seconds come once at most, and only they may have a fraction.
+		misplaced := units[unit] == 1 && hadSeconds || units[unit] > 1 && n != math.Trunc(n)
+		if !ok || units[unit] == 0 || misplaced || total > math.MaxInt32 {
 			return "", invalid(word, "a time such as 30 or 1m30s")
 		}
+		hadSeconds = hadSeconds || units[unit] == 1
 		if text = rest; text == "" {
 			return strconv.Itoa(int(total)), nil
 		}

@@ -47,8 +47,12 @@ func (v *values) apply(d directive) error {
 		return v.applySendEnv(d)
 	case "LocalForward", "RemoteForward", "DynamicForward":
 		v.forwards = append(v.forwards, d)
-	case "ProxyJump", "ProxyCommand":
-		if !v.has("ProxyJump") && !v.has("ProxyCommand") {
+	case "ProxyJump":
+		if !v.has("ProxyCommand") {
+			v.offer(name, d.origin, word)
+		}
+	case "ProxyCommand":
+		if v.unlessNone("ProxyJump") == "" { // ProxyJump none leaves room for a command, though not the reverse
 			v.offer(name, d.origin, word)
 		}
 	case "RekeyLimit":

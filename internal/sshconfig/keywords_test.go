@@ -1,0 +1,90 @@
+package sshconfig
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheDocsShowTheKeywordTable(t *testing.T) {
+	plain := map[support][]string{}
+	noted := map[support]string{}
+	labels := map[support]string{honoured: "honoured", irrelevant: "irrelevant", unsupported: "unsupported"}
+	for _, k := range keywords() {
+		name := k.name
+		if k.aliases != "" {
+			name += " (" + strings.ReplaceAll(k.aliases, " ", ", ") + ")"
+		}
+		if k.note == "" {
+			plain[k.support] = append(plain[k.support], name)
+		} else {
+			noted[k.support] += "| " + name + " | " + labels[k.support] + ": " + k.note + " |\n"
+		}
+	}
+	require.Empty(t, plain[unsupported], "an unsupported keyword needs a note")
+	table := "| Keyword (other names) | Status |\n|---|---|\n" +
+		"| " + strings.Join(plain[honoured], ", ") + " | honoured |\n" + noted[honoured] + noted[unsupported] +
+		noted[irrelevant] + "| " + strings.Join(plain[irrelevant], ", ") + " | irrelevant |\n\n"
+
+	docs, err := os.ReadFile(filepath.Join("..", "..", "docs", "ssh-config.md"))
+	require.NoError(t, err)
+	if !strings.Contains(strings.ReplaceAll(string(docs), "\r\n", "\n"), table) {
+		t.Errorf("docs/ssh-config.md must hold this table:\n%s", table)
+	}
+}
+
+func TestNoNameIsInTheTableTwice(t *testing.T) {
+	names := 0
+	for _, k := range keywords() {
+		names += 1 + len(strings.Fields(k.aliases))
+	}
+	assert.Len(t, newIndex(), names)
+}
+
+func TestAnUnknownKeywordInAFileIsOneWarning(t *testing.T) {
+	f := newFixture(t)
+	f.write("config", "IgnoreUnknown Vendor*", "VendorThing 1", "Match final", "IdentityFil x", "Port 3")
+	assert.Equal(t, 3, f.settings(kvm()).Port)
+	assert.Equal(t, 1, strings.Count(f.log.String(), "level=WARN"))
+	assert.Regexp(t, `WARN.*IdentityFil .*config line 4.*did you mean IdentityFile`, f.log.String())
+}
+
+func TestAnUnsupportedRestrictionIsAnErrorWhoseHintLiftsIt(t *testing.T) {
+	f := newFixture(t)
+	for _, line := range []string{"RekeyLimit 1G 1h", "RekeyLimit default 30m", "ChannelTimeout direct-*=5m", "ChannelTimeout global=1"} {
+		f.write("config", "Host kvm", line)
+		failure := f.failure(kvm())
+		assert.ErrorContains(t, failure, "config line 2")
+		f.settings(kvm(strings.Split(failure.Hint, `"`)[1]))
+		f.settings(Query{Host: "other"})
+	}
+	f.settings(kvm("ChannelTimeout x11-connection=5m session=0"))
+}
+
+func TestOtherUnsupportedKeywordsAreLoggedWhenTheyAskForSomething(t *testing.T) {
+	f := newFixture(t)
+	for option, level := range map[string]string{
+		"Compression yes": "WARN", "VerifyHostKeyDNS ask": "WARN", "PubkeyAuthentication host-bound": "WARN",
+		"GSSAPIAuthentication yes": "DEBUG", "Compression No": "", "PKCS11Provider none": "", "LogLevel QUIET": "",
+	} {
+		f.settings(Query{Host: "kvm", File: "none", Options: []string{option}})
+		if level == "" {
+			assert.Empty(t, f.log.String(), option)
+		} else {
+			assert.Regexp(t, "level="+level+".*keyword="+strings.Fields(option)[0], f.log.String())
+		}
+	}
+}
+
+func TestWhatDistributionsShipGivesNoWarning(t *testing.T) {
+	f := newFixture(t)
+	f.write(filepath.Join(f.system, "ssh_config"),
+		"Match final all", "GSSAPIAuthentication yes", "GSSAPIKexAlgorithms gss-curve25519-sha256-", "ForwardX11Trusted yes",
+		"SendEnv LANG LC_*", "HashKnownHosts yes", "RequiredRSASize 2048", "UseRoaming no")
+	f.settings(kvm())
+	assert.NotContains(t, f.log.String(), "WARN")
+}
