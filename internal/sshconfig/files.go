@@ -116,15 +116,11 @@ func readText(ctx context.Context, path string, limit int64, guarded bool) ([]by
 }
 
 func (e *evaluator) include(ctx context.Context, d directive, in scope) error {
-	tokens, err := e.tokensSoFar()
-	if err != nil {
-		return err
-	}
 	for _, word := range d.words {
-		paths, err := e.findIncluded(ctx, word, tokens, in.role)
-		if errors.Is(err, errVariable) {
+		paths, err := e.findIncluded(ctx, word, in.role)
+		if errors.Is(err, errUnsetVariable) {
 			// As ssh does, so that one file can name a variable that only some machines set.
-			e.warnOnce(ctx, d, "skipping an Include that cannot be expanded", err.Error)
+			e.warnOnce(ctx, d, "skipping an Include that names an unset variable", err.Error)
 		} else if err != nil {
 			return err
 		}
@@ -152,7 +148,11 @@ func isAbsent(err error) bool {
 	return isUnreadable(err) && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR))
 }
 
-func (e *evaluator) findIncluded(ctx context.Context, word string, t tokens, from role) ([]string, error) {
+func (e *evaluator) findIncluded(ctx context.Context, word string, from role) ([]string, error) {
+	t, err := e.tokensSoFar() // afresh for each word, since the file before may have changed them
+	if err != nil {
+		return nil, err
+	}
 	path, err := expander{tokens: t, variables: true}.expand(word)
 	if err != nil {
 		return nil, err

@@ -181,11 +181,11 @@ func (g generator) namesAndArguments() (names, arguments string) {
 		{
 			"BatchMode|CheckHostIP|ClearAllForwardings|GatewayPorts|HashKnownHosts|IdentitiesOnly|KbdInteractiveAuthentication|" +
 				"ChallengeResponseAuthentication|NoHostAuthenticationForLocalhost|PasswordAuthentication|ProxyUseFdpass|" +
-				"StreamLocalBindUnlink|TCPKeepAlive|KeepAlive|PubkeyAuthentication|ForwardAgent|StrictHostKeyChecking|RequestTTY|" +
-				"Compression|ForwardX11|GSSAPIAuthentication|VisualHostKey",
+				"StreamLocalBindUnlink|TCPKeepAlive|KeepAlive|PubkeyAuthentication|ForwardAgent|StrictHostKeyChecking|RequestTTY",
 			word("yes|no|True|FALSE"),
 		},
 		{"StrictHostKeyChecking", word("ask|off|accept-new")},
+		{"Compression|ForwardX11|GSSAPIAuthentication|VisualHostKey", word("yes|no")},
 		{"RequestTTY", word("auto|force")},
 		{"SessionType", word("none|default")},
 		{"PreferredAuthentications", word("publickey|password,publickey|gssapi-with-mic")},

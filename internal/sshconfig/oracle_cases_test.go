@@ -95,6 +95,7 @@ func hardCases() []caseGroup {
 			Host other / Include lab/b.conf / User ann
 			Host other / Include broken
 			HostName bar / Host other / Include final / Host bar / User ann
+			Include rename lab/%h.conf
 			Include config
 			Include ""`},
 		{"times and sizes", `
@@ -108,6 +109,8 @@ func hardCases() []caseGroup {
 			RekeyLimit 1.55K none
 			RekeyLimit default 0 / RekeyLimit 1G 1h
 			RekeyLimit 8
+			ChannelTimeout session
+			NumberOfPasswordPrompts -1
 			RekeyLimit 1KB
 			Port ssh
 			Port 0
@@ -127,6 +130,12 @@ func hardCases() []caseGroup {
 			HostKeyAlias AB / ProxyJump a@b:1,c@d:2 / ControlPath /%k/%j/%C
 			User %u-%h-${LAB} / RemoteCommand echo %r ${LAB}
 			User %r
+			User a;b
+			User "a${LAB}%z"
+			RemoteCommand %z
+			SetEnv A=${UNSET}
+			IdentityAgent /%z
+			ForwardAgent /%z
 			ControlPath /${PERCENT}
 			ControlPath /${UNSET}
 			ControlPath /${LAB
@@ -161,6 +170,8 @@ func hardCases() []caseGroup {
 			ProxyJump 192.0.2.1:
 			ProxyJump %r@gate-%h
 			ProxyJump a,
+			ProxyJump # c
+			ProxyJump [a
 			ProxyJump ::1
 			ProxyJump @a
 			ProxyJump a:0
@@ -172,6 +183,10 @@ func hardCases() []caseGroup {
 			LocalForward 80:a:90
 			LocalForward 80 a
 			LocalForward 80 a:0
+			LocalForward 80 /%z
+			LocalForward 80 ${UNSET}:90
+			LocalForward 80 ""
+			RemoteForward 80 ""
 			LocalForward 80 :90
 			LocalForward 80 a:90 b
 			RemoteForward 0 a:90 / RemoteForward 1080 / RemoteForward b:1081 / RemoteForward /a / RemoteForward 80:/b

@@ -129,6 +129,7 @@ func TestHardCasesAgreeWithSSH(t *testing.T) {
 	o.write("lab/folder.conf/inner", "SendEnv INNER")
 	o.write("lab key/foo", "User spaced")
 	o.write("final", "Match final all", "Port 7")
+	o.write("rename", "HostName b")
 	o.write("broken", "Port many")
 	for _, group := range hardCases() {
 		t.Run(group.name, func(t *testing.T) {
@@ -157,6 +158,7 @@ func TestQueriesAgreeWithSSH(t *testing.T) {
 		{Host: "foo", Options: []string{"Host foo"}}, {Host: "foo", Options: []string{"Include x"}},
 		{Host: "foo", Options: []string{"Prot=1"}}, {Host: "foo", Options: []string{"ProxyJump=a$b"}},
 		{Host: "127.1"}, {Host: "2001:DB8:0::1"}, {Host: "2001:DB8::1"}, {Host: "fe80::1%lo"}, {Host: "a;b"},
+		{Host: "foo", Options: []string{"User=a;b"}},
 	} {
 		q.File = file
 		o.agree(t, q, strings.Join(append([]string{q.Host, q.User}, q.Options...), " "))

@@ -105,7 +105,11 @@ func (e *evaluator) applyQuery(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return e.walk(ctx, options, scope{})
+	if err := e.walk(ctx, options, scope{}); err != nil {
+		return err
+	}
+	// As in ssh, a file is trusted with any name, and an option is not.
+	return e.blame("User", shell.CheckUser(e.text("User")))
 }
 
 // readFiles makes one pass over the files.

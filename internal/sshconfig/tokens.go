@@ -17,7 +17,7 @@ import (
 // maxExpanded stops a short line of tokens from growing without bound.
 const maxExpanded = 1 << 20
 
-var errVariable = errors.New("a variable cannot be expanded")
+var errUnsetVariable = errors.New("a variable is not set")
 
 // tokens maps the letter after a % to its value.
 type tokens map[byte]string
@@ -109,9 +109,9 @@ func (x expander) next(text string) (value, rest string, isToken bool, err error
 		name, rest, closed := strings.Cut(text[2:], "}")
 		value, set := os.LookupEnv(name)
 		if !closed {
-			err = fault.Worded("a ${ is not closed", errVariable)
+			err = errors.New("a ${ is not closed")
 		} else if !set {
-			err = fault.Worded("the variable ${"+fault.Clip(name, 80)+"} is not set", errVariable)
+			err = fault.Worded("the variable ${"+fault.Clip(name, 80)+"} is not set", errUnsetVariable)
 		}
 		return value, rest, false, err
 	case x.tokens == nil || text[0] != '%':
