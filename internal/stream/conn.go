@@ -34,6 +34,7 @@ type Conn struct {
 	carrier       Carrier
 	local, remote net.Addr
 	onDone        func()
+	done          chan struct{}
 
 	writeTurn sync.Mutex // keeps concurrent Writes whole
 
@@ -57,9 +58,9 @@ type Backlog struct {
 	Answered bool  // the peer has spoken since the latest Write
 }
 
-// New starts a Conn. onDone, which may be nil, is called once it is closed and has let go of the carrier.
+// New starts a Conn. onDone, which may be nil, is called after Done is closed.
 func New(carrier Carrier, local, remote net.Addr, onDone func()) *Conn {
-	c := &Conn{carrier: carrier, local: local, remote: remote, onDone: onDone, openHalves: 2}
+	c := &Conn{carrier: carrier, local: local, remote: remote, onDone: onDone, done: make(chan struct{}), openHalves: 2}
 	c.readable.L, c.writable.L, c.drained.L = &c.mu, &c.mu, &c.mu
 	go c.receive()
 	return c
@@ -299,10 +300,17 @@ func (c *Conn) endHalf() {
 	c.openHalves--
 	done := c.openHalves == 0
 	c.mu.Unlock()
-	if done && c.onDone != nil {
+	if !done {
+		return
+	}
+	close(c.done)
+	if c.onDone != nil {
 		c.onDone()
 	}
 }
+
+// Done is closed once the Conn is closed and has let go of the carrier.
+func (c *Conn) Done() <-chan struct{} { return c.done }
 
 // Backlog tells how far the writes have come.
 func (c *Conn) Backlog() Backlog {

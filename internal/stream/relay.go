@@ -9,28 +9,28 @@ import (
 
 // Relay copies both ways between a local socket and a Conn until both streams have ended, passing on
 // a half-close, and then closes both. When the Conn breaks, the socket is reset, so that its peer does
-// not take a short stream for a whole one. Relay returns why the Conn broke; a socket's troubles are its own.
-func Relay(socket, conn net.Conn) error {
+// not take a short stream for a whole one. broke, which may be nil, hears why before that peer can notice.
+func Relay(socket, conn net.Conn, broke func(error)) {
 	uploaded := make(chan error, 1)
 	go func() {
 		defer close(uploaded)
 		uploaded <- upload(conn, socket)
 	}()
-	_, err := io.Copy(socket, conn)
+	_, err := io.Copy(socket, conn) // through Conn.WriteTo
 	if err == nil {
 		CloseWrite(socket)
 		err = <-uploaded
 	}
 	if err != nil {
+		// The socket's own troubles are no failure of the Conn.
+		if _, local := errors.AsType[*net.OpError](err); !local && broke != nil {
+			broke(err)
+		}
 		Reset(socket)
 	}
 	_ = socket.Close()
 	_ = conn.Close()
 	<-uploaded
-	if _, local := errors.AsType[*net.OpError](err); local {
-		return nil
-	}
-	return err
 }
 
 // upload copies socket to conn. Unlike io.Copy it waits with a small buffer, so an idle relay costs little.

@@ -164,3 +164,9 @@ func askHelper(ctx context.Context, helper, text string) (string, error) {
 	answer, _, _ := strings.Cut(string(output), "\n")
 	return strings.TrimSuffix(answer, "\r"), nil
 }
+
+// Attribute marks each line of text as coming from who.
+func Attribute(who, text string) string {
+	mark := "(" + who + ") "
+	return mark + strings.ReplaceAll(text, "\n", "\n"+mark)
+}

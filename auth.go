@@ -1,0 +1,58 @@
+package sshdial
+
+import (
+	"bytes"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/auth"
+)
+
+// Auth is one credential for [Config.Auth]. It is opaque, so that printing a Config shows no secret.
+// One that turns out to be unusable does not end the login: the next is tried, and the error tells the fate of each.
+type Auth struct {
+	source func() auth.Source // fmt can follow a pointer, but not a function
+}
+
+func seal(source auth.Source) Auth { return Auth{func() auth.Source { return source }} }
+
+func (a Auth) open() auth.Source {
+	if a.source == nil {
+		return auth.Source{}
+	}
+	return a.source()
+}
+
+// Agent offers all the keys of the agent at socket. "" means IdentityAgent, else SSH_AUTH_SOCK,
+// else the pipe of the Windows agent.
+func Agent(socket string) Auth { return seal(auth.Source{Kind: auth.Agent, Path: socket}) }
+
+// KeyFile offers the private key in a file, and then the certificate in path-cert.pub if there is one.
+// The file is read at each login, and path may begin with ~. A public key selects the agent's copy.
+func KeyFile(path string) Auth { return seal(auth.Source{Kind: auth.KeyFile, Path: path}) }
+
+// Key offers a private key given as text. Damage from pasting, such as indentation or a literal \n, is undone.
+func Key(pem []byte) Auth { return seal(auth.Source{Kind: auth.Key, PEM: bytes.Clone(pem)}) }
+
+// Signer offers a key that the program holds. An RSA one should be an [ssh.AlgorithmSigner], or it can only use SHA-1.
+func Signer(s ssh.Signer) Auth { return seal(auth.Source{Kind: auth.Signer, Signer: s}) }
+
+// Password offers a password to the destination, never to a jump host.
+// It also answers a keyboard-interactive question for a password.
+func Password(password string) Auth {
+	return seal(auth.Source{Kind: auth.Password, Password: password})
+}
+
+// WithPassphrase returns a copy of a [Key] or [KeyFile] that is decrypted with p.
+func (a Auth) WithPassphrase(p string) Auth {
+	source := a.open()
+	source.Passphrase = p
+	return seal(source)
+}
+
+// WithCertificate returns a copy that offers a certificate, the text of a -cert.pub file, before the key that it certifies.
+func (a Auth) WithCertificate(cert []byte) Auth {
+	source := a.open()
+	source.Certificate = bytes.Clone(cert)
+	return seal(source)
+}

@@ -1,0 +1,144 @@
+package sshdial
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/hostkey"
+	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/sshconfig"
+	"github.com/sshdial/sshdial/internal/urisyntax"
+)
+
+// Config adjusts a Dialer. The zero value behaves as ssh does with no terminal.
+//
+// Its typed fields beat the URI, which beats Options, which beat the user's ssh_config and then the system's.
+// Passwords, HostKeys, HostKeyInsecureIgnore and Options apply to the destination alone; the rest also to jump hosts.
+type Config struct {
+	// Auth is tried first, in order. Then come the agent and IdentityFile, as with ssh.
+	Auth []Auth
+
+	// HostKeys pins the destination's key, in place of the known_hosts files. Each is a public key line,
+	// a "SHA256:..." fingerprint or an "@cert-authority ..." line. Pins beat the URI and ssh_config.
+	HostKeys []string
+
+	// KnownHostsFiles takes the place of UserKnownHostsFile. New keys go to the first.
+	KnownHostsFiles []string
+
+	// HostKeyPolicy says what happens to a key that is not known.
+	HostKeyPolicy HostKeyPolicy
+
+	// Prompt asks a person for what is missing. The zero value never asks.
+	Prompt Prompt
+
+	// ConfigFile is read in place of the user's and the system's ssh_config, as with ssh -F. "none" reads neither.
+	ConfigFile string
+
+	// Options are ssh_config lines, as with ssh -o: "ProxyJump=ops@gate". They can run programs.
+	Options []string
+
+	// Isolated reads nothing that is not named here or in the URI: no ~/.ssh, /etc/ssh or SSH_AUTH_SOCK.
+	Isolated bool
+
+	// Timeout bounds each hop from the TCP connect to the login, less the time spent in prompts.
+	// The default is ConnectTimeout, else 30 seconds.
+	Timeout time.Duration
+
+	// KeepAlive is the interval between checks that the server is alive. The connection counts as lost after
+	// ServerAliveCountMax (3) of them pass in silence. The default is ServerAliveInterval, else 15 seconds.
+	// A negative value turns the checks off.
+	KeepAlive time.Duration
+
+	// CommandFallback makes a dial run socat or nc on the server when that refuses to forward.
+	CommandFallback bool
+
+	// AllowURICommand lets a libvirt URI name a local program to run, with command= or +ext.
+	// Leave it off unless whoever writes the URI may run programs here.
+	AllowURICommand bool
+
+	// DialContext opens the first hop, in place of TCP or its ProxyCommand: a proxy's, or another Dialer's.
+	DialContext DialFunc
+
+	// Logger gets warnings and progress, and at debug level what ssh -v would tell. Nil is silent.
+	Logger *slog.Logger
+}
+
+// options checks and copies a Config and a URI. It reads no file.
+func (c *Config) options(u URI) (link.Options, error) {
+	if err := checkDestination(u); err != nil {
+		return link.Options{}, err
+	}
+	r := route.Request{
+		Query: sshconfig.Query{
+			Host: u.host, User: u.user, Port: u.port,
+			Options: slices.Clone(c.Options), File: c.ConfigFile, Isolated: c.Isolated,
+			Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		},
+		Timeout: c.Timeout, KeepAlive: c.KeepAlive, OwnDialer: c.DialContext != nil,
+	}
+	if err := cmp.Or(r.ReadParams(u.query, u.scheme != "ssh"), c.readChoices(&r), sshconfig.CheckOptions(c.Options)); err != nil {
+		return link.Options{}, err
+	}
+	if password, given := u.Password(); given {
+		r.URI.Auth = append(r.URI.Auth, auth.Source{Kind: auth.Password, Password: password})
+	}
+	options := link.Options{Route: r, CommandFallback: c.CommandFallback, Dial: c.DialContext, Trust: c.Prompt.trust()}
+	if secret := c.Prompt.Secret; secret != nil {
+		options.Secret = func(ctx context.Context, q auth.Question) (string, error) {
+			return secret(ctx, Question{Kind: QuestionKind(q.Kind), User: q.User, Host: q.Host, File: q.File, Text: q.Text, Echo: q.Echo})
+		}
+	}
+	return options, nil
+}
+
+func checkDestination(u URI) error {
+	transport := u.scheme[strings.LastIndexByte(u.scheme, '+')+1:]
+	switch {
+	case u.scheme != "" && !route.IsSSH(transport):
+		return &Error{Err: fmt.Errorf("the scheme %s does not name SSH", u.scheme), Hint: "use ssh:// or driver+ssh://, or package libvirtdial for libvirt's other transports"}
+	case u.host == "":
+		return errors.New("the URI has no host")
+	case u.port < 0 || u.port > 65535:
+		return fmt.Errorf("the port %d is not from 1 to 65535", u.port)
+	case len(u.String()) > 3*urisyntax.MaxLength: // percent-encoding can triple what ParseURI took
+		return errors.New("the URI is past the limit of 8 KiB")
+	}
+	return urisyntax.CheckNames(u.user, u.host)
+}
+
+func (c *Config) readChoices(r *route.Request) (err error) {
+	for i, a := range c.Auth {
+		source := a.open()
+		if err := source.Check(); err != nil {
+			return fmt.Errorf("in Config.Auth[%d]: %w", i, err)
+		}
+		r.Config.Auth = append(r.Config.Auth, source)
+	}
+	if r.Pins, err = hostkey.ParsePins(c.HostKeys); err != nil {
+		return err
+	}
+	r.Config.KnownHosts = slices.Clone(c.KnownHostsFiles)
+	policy, err := c.HostKeyPolicy.internal()
+	if c.HostKeyPolicy != HostKeyDefault {
+		r.Config.Policy = &policy
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(c.HostKeys) > 0 && c.HostKeyPolicy == HostKeyInsecureIgnore:
+		return &Error{Err: errors.New("the Config both pins HostKeys and says HostKeyInsecureIgnore"), Hint: "remove one of them"}
+	case slices.Contains(c.KnownHostsFiles, ""):
+		return errors.New("a path in Config.KnownHostsFiles is empty")
+	case c.Timeout < 0:
+		return errors.New("a negative Config.Timeout has no meaning")
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package sshdial
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"time"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/urisyntax"
+)
+
+// DialFunc is the signature of [net.Dialer.DialContext], which most drivers take as their dial hook.
+type DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error)
+
+// Dialer makes connections from one SSH destination, for any number of goroutines. Make one with [New].
+//
+// It logs in when first needed, and its callers share that connection. One caller giving up does not fail
+// the others; the last one to leave cancels the login, and its prompt. After a loss, open conns fail with
+// [ErrConnectionLost] and the next call logs in again. No failure is remembered, except that for 5 seconds a
+// refused login is replayed to dials, so that a pool's retries do not get the address locked out.
+//
+// A context governs set-up only: conns, listeners and forwards outlive it. Failures are of type [*Error].
+type Dialer link.Handle
+
+// New returns a Dialer for a target that [ParseURI] reads. See [NewFromURI].
+func New(target string, cfg *Config) (*Dialer, error) {
+	u, err := ParseURI(target)
+	if err != nil {
+		return nil, err
+	}
+	return NewFromURI(u, cfg)
+}
+
+// NewFromURI returns a Dialer for a URI that has a host and whose transport is SSH. It copies cfg, which
+// may be nil, and checks syntax only: ssh_config is read under the context of the first call.
+//
+// The URI may have the parameters keyfile, sshauth, knownhosts (or known_hosts), known_hosts_verify,
+// no_verify and no_tty. With the scheme "ssh", any other is an error.
+func NewFromURI(u URI, cfg *Config) (*Dialer, error) {
+	options, err := cmp.Or(cfg, &Config{}).options(u)
+	if err != nil {
+		var host string
+		if u.host != "" && urisyntax.CheckNames("", u.host) == nil {
+			host = route.Name(u.host, u.port)
+		}
+		return nil, fault.At(StageConfig, host, err)
+	}
+	return new(Dialer(link.New(options))), nil
+}
+
+func (d *Dialer) link() *link.Link { return link.Handle(*d).Link() }
+
+// Dial is [Dialer.DialContext] with no context. [Config.Timeout] still bounds the login.
+func (d *Dialer) Dial(network, addr string) (net.Conn, error) {
+	return d.DialContext(context.Background(), network, addr)
+}
+
+// DialContext connects from the server to addr, on "tcp", "tcp4", "tcp6" or "unix". The server resolves
+// names, and picks their address family.
+//
+// The conn behaves like a socket. It has deadlines, may be used concurrently, and has a CloseWrite method.
+// Close returns at once, and what Write accepted is still delivered. A broken SSH connection reads as
+// [ErrConnectionLost], never as io.EOF. RemoteAddr is addr, so it can be dialled again. On Unix it is a
+// [syscall.Conn], which is how pools find a dead idle connection.
+func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
+	return d.link().Dial(ctx, network, addr)
+}
+
+// DialTimeout is [Dialer.DialContext] with a timeout, which lib/pq asks for. Zero means none.
+func (d *Dialer) DialTimeout(network, addr string, timeout time.Duration) (net.Conn, error) {
+	if timeout == 0 {
+		return d.Dial(network, addr)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return d.DialContext(ctx, network, addr)
+}
+
+// Listen listens on the server. No host ("", "8080", ":8080") means its loopback and no port a free one;
+// "*" or an explicit address widens that, if its GatewayPorts allows.
+//
+// After a loss, Accept logs in and listens again on the same address, with backoff. It fails only when the
+// listener is closed or the login cannot succeed, as with [ErrAuth]; a later Accept tries again.
+func (d *Dialer) Listen(ctx context.Context, network, addr string) (net.Listener, error) {
+	listener, err := d.link().Listen(ctx, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	return listener, nil
+}
+
+// Connect logs in now, unless the Dialer is connected. It makes one attempt, even just after a refusal.
+func (d *Dialer) Connect(ctx context.Context) error { return d.link().Connect(ctx) }
+
+// WaitReady is Connect for a host that is booting. Until ctx ends it retries unknown names, failed connections
+// and refused logins, the last slowly enough not to be locked out, and logs its progress. It stops at once on
+// an untrusted host key or bad configuration. Its error holds the last real cause as well as the context's.
+func (d *Dialer) WaitReady(ctx context.Context) error { return d.link().WaitReady(ctx) }
+
+// Close closes the Dialer with its conns, listeners, forwards and commands; later calls fail with
+// [net.ErrClosed]. It first waits for written bytes to be delivered, and returns an error if it gives up on
+// them: after 3 seconds of silence from the server, or 8 in which their reader takes none.
+func (d *Dialer) Close() error { return d.link().Close() }

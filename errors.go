@@ -1,0 +1,48 @@
+package sshdial
+
+import "github.com/sshdial/sshdial/internal/fault"
+
+// Stage is a step on the way to a working connection. It is a string type.
+type Stage = fault.Stage
+
+// The stages, in the order in which a dial passes them at each hop.
+const (
+	StageConfig    Stage = fault.Config    // reading the URI, the Config and ssh_config
+	StageConnect   Stage = fault.Connect   // reaching the server, or staying connected to it
+	StageHandshake Stage = fault.Handshake // the greeting and the key exchange
+	StageHostKey   Stage = fault.HostKey   // deciding whether to trust the server
+	StageAuth      Stage = fault.Auth      // logging in
+	StageOpen      Stage = fault.Open      // opening a conn, a listener or a command
+)
+
+// Error is why a call failed. Its text is one line that holds the host, the cause and the hint,
+// and never a secret. It is a [net.Error] that unwraps to Err, and has these fields:
+//
+//	Stage Stage  // how far the attempt came
+//	Host  string // the hop that failed, as it was named, with its port unless that is 22
+//	Hint  string // what to do next; may be empty
+//	Err   error  // the cause
+type Error = fault.Error
+
+// ExitError reports a remote command that did not succeed. It has these fields:
+//
+//	Status int    // the exit status; 128 plus the number of a common signal; else -1
+//	Signal string // the signal that ended it, such as "TERM"; else empty
+//	Stderr []byte // the last 4 KiB of its standard error
+type ExitError = fault.ExitError
+
+// The causes that a program may want to act on. Test for them with [errors.Is].
+var (
+	// ErrHostKeyUnknown means that nothing vouches for the server's key, and nobody agreed to trust it.
+	ErrHostKeyUnknown = fault.ErrHostKeyUnknown
+	// ErrHostKeyChanged means that the server's key is not the known or pinned one.
+	ErrHostKeyChanged = fault.ErrHostKeyChanged
+	// ErrHostKeyRevoked means that the server's key, or its authority, is revoked.
+	ErrHostKeyRevoked = fault.ErrHostKeyRevoked
+	// ErrAuth means that the server accepted none of the credentials.
+	ErrAuth = fault.ErrAuth
+	// ErrForwardingDenied means that the server's policy forbids the dial or the listener.
+	ErrForwardingDenied = fault.ErrForwardingDenied
+	// ErrConnectionLost means that the SSH connection broke. The next call logs in again.
+	ErrConnectionLost = fault.ErrConnectionLost
+)

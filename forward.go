@@ -1,0 +1,66 @@
+package sshdial
+
+import (
+	"context"
+	"net"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/tunnel"
+)
+
+// Forward is a tunnel for other programs. It runs until it or its Dialer is closed.
+//
+// Its addresses are host:port, or the path of a Unix socket, which must hold a slash or end in ".sock".
+// A listening address with no host ("", "8080", ":8080") is on loopback, and with no port gets a free one;
+// only "*" or an explicit address widens that. A socket is closed to other users, and removed by Close.
+//
+// A half-close is passed on. When the SSH connection is lost, open TCP connections on this machine are reset,
+// so that a cut reply does not pass for a whole one, and the Forward goes on serving on the same address.
+type Forward struct{ tunnel *tunnel.Tunnel }
+
+// ForwardLocal listens on this machine and connects each client to target from the server, as ssh -L does.
+// It returns once it has logged in and is listening.
+func (d *Dialer) ForwardLocal(ctx context.Context, listen, target string) (*Forward, error) {
+	connect, err := tunnel.To(d.DialContext, target)
+	if err != nil {
+		return nil, fault.At(StageConfig, d.link().Name(), err)
+	}
+	return newForward(tunnel.Local(ctx, d.link(), listen, connect))
+}
+
+// ForwardRemote listens on the server and connects each client to target from this machine, as ssh -R does.
+// After a loss it logs in and listens again, with backoff. If that login is refused, it reports so through
+// LastError and waits until another call on the Dialer has logged in.
+func (d *Dialer) ForwardRemote(ctx context.Context, listen, target string) (*Forward, error) {
+	connect, err := tunnel.To(new(net.Dialer).DialContext, target)
+	if err != nil {
+		return nil, fault.At(StageConfig, d.link().Name(), err)
+	}
+	return newForward(tunnel.Remote(ctx, d.link(), listen, connect))
+}
+
+// ForwardProxy listens on this machine as a proxy whose connections are made from the server, as ssh -D does.
+// The one port speaks SOCKS5, SOCKS4 and HTTP CONNECT, without authentication. The server resolves names.
+func (d *Dialer) ForwardProxy(ctx context.Context, listen string) (*Forward, error) {
+	return newForward(tunnel.Local(ctx, d.link(), listen, tunnel.Proxy(d.DialContext)))
+}
+
+func newForward(t *tunnel.Tunnel, err error) (*Forward, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Forward{t}, nil
+}
+
+// Addr returns the address on which the Forward listens, with the port that it got.
+func (f *Forward) Addr() net.Addr { return f.tunnel.Addr() }
+
+// LastError says why the latest connection through the Forward failed, or why it is not listening.
+// It is nil again once a connection has been made.
+func (f *Forward) LastError() error { return f.tunnel.LastError() }
+
+// Shutdown stops accepting and lets open connections finish. If ctx ends first, it cuts them and returns ctx's error.
+func (f *Forward) Shutdown(ctx context.Context) error { return f.tunnel.Shutdown(ctx) }
+
+// Close stops accepting and cuts open connections. The Dialer stays open.
+func (f *Forward) Close() error { return f.tunnel.Close() }

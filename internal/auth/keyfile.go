@@ -1,0 +1,161 @@
+package auth
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/textfile"
+)
+
+const maxKeyFile = 1 << 20
+
+// A privateKey is what a key's text gives without a passphrase.
+type privateKey struct {
+	pem       []byte
+	public    ssh.PublicKey // nil when unknown
+	signer    ssh.Signer    // nil when encrypted or unusable
+	encrypted bool
+	err       error // why only an agent could use it
+}
+
+// readKeyFile also tells whether others can read the file.
+func readKeyFile(path string) (text []byte, exposed bool, err error) {
+	f, err := os.Open(path)
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err // the caller names the file
+		}
+		return nil, false, fmt.Errorf("unreadable: %w", err)
+	}
+	defer f.Close() //nolint:errcheck // only read
+	if info, err := f.Stat(); err == nil {
+		exposed = isExposed(info)
+	}
+	text, err = readKeyText(f)
+	return text, exposed, err
+}
+
+func readKeyText(r io.Reader) ([]byte, error) {
+	text, err := textfile.ReadAll(r, maxKeyFile)
+	switch {
+	case errors.Is(err, textfile.ErrTooLarge):
+		return nil, errors.New("unreadable: it is past the limit of 1 MiB for a key file")
+	case err != nil:
+		return nil, fmt.Errorf("unreadable: %w", err)
+	}
+	return text, nil
+}
+
+// tidy undoes what pasting does to a key: indentation, CRLF, quotes, and line breaks that became \n or spaces.
+func tidy(text []byte) []byte {
+	whole := strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", "\r\n", "\n", "\r", "\n").Replace(string(text))
+	whole = strings.Trim(whole, " \t\n\"'")
+	if parts := strings.Split(whole, "-----"); len(parts) == 5 && !strings.Contains(whole, "\n") {
+		parts[2] = "\n" + strings.Join(strings.Fields(parts[2]), "\n") + "\n"
+		whole = strings.Join(parts, "-----")
+	}
+	var clean bytes.Buffer
+	for line := range strings.Lines(whole) {
+		clean.WriteString(strings.TrimSpace(line) + "\n")
+	}
+	return clean.Bytes()
+}
+
+func parsePrivateKey(text []byte) privateKey {
+	k := privateKey{pem: tidy(text)}
+	block, _ := pem.Decode(k.pem)
+	if block == nil {
+		k.public, k.err = explainNotPEM(k.pem)
+		return k
+	}
+	signer, err := ssh.ParsePrivateKey(k.pem)
+	if err == nil {
+		k.signer, k.public = signer, signer.PublicKey()
+		return k
+	}
+	k.public = openSSHPublicKey(block)
+	_, k.encrypted = errors.AsType[*ssh.PassphraseMissingError](err)
+	switch {
+	case k.public != nil && strings.HasPrefix(k.public.Type(), "sk-"):
+		k.encrypted, k.err = false, errors.New("a hardware key works only through the agent: load it with ssh-add")
+	case block.Type == "ENCRYPTED PRIVATE KEY":
+		k.err = errors.New("an encrypted PKCS#8 key cannot be read: load it with ssh-add, or convert it with ssh-keygen -p")
+	case !k.encrypted:
+		k.err = fmt.Errorf("unreadable: %w", err)
+	}
+	return k
+}
+
+// explainNotPEM names the mix-up, and returns the public key if the text holds one.
+func explainNotPEM(text []byte) (ssh.PublicKey, error) {
+	if bytes.HasPrefix(text, []byte("PuTTY-User-Key-File")) {
+		return puttyPublicKey(string(text)), errors.New("it is a PuTTY .ppk key, and no agent holds it: convert it with puttygen -O private-openssh")
+	}
+	if public, _, _, _, err := ssh.ParseAuthorizedKey(text); err == nil {
+		return public, errors.New("it is a public key (.pub), and no agent holds its private key: name the private key")
+	}
+	if len(text) == 0 {
+		return nil, errors.New("it is empty")
+	}
+	return nil, errors.New("it is not a private key: there is no whole -----BEGIN ... PRIVATE KEY----- block")
+}
+
+func puttyPublicKey(text string) ssh.PublicKey {
+	_, rest, _ := strings.Cut(text, "\nPublic-Lines:")
+	_, rest, _ = strings.Cut(rest, "\n")
+	encoded, _, _ := strings.Cut(rest, "Private-Lines:")
+	encoded, _, _ = strings.Cut(encoded, "Key-Derivation:")
+	blob, _ := base64.StdEncoding.DecodeString(encoded)
+	public, _ := ssh.ParsePublicKey(blob)
+	return public
+}
+
+// openSSHPublicKey reads the unencrypted head of OpenSSH's key format.
+func openSSHPublicKey(block *pem.Block) ssh.PublicKey {
+	var head struct {
+		Cipher, KDF, KDFOptions string
+		Keys                    uint32
+		Public                  []byte
+		Rest                    []byte `ssh:"rest"`
+	}
+	body, ok := bytes.CutPrefix(block.Bytes, []byte("openssh-key-v1\x00"))
+	if !ok || ssh.Unmarshal(body, &head) != nil {
+		return nil
+	}
+	public, _ := ssh.ParsePublicKey(head.Public)
+	return public
+}
+
+func parsePublicKey(text []byte) ssh.PublicKey {
+	public, _, _, _, _ := ssh.ParseAuthorizedKey(tidy(text))
+	return public
+}
+
+func parseCertificate(text []byte) (*ssh.Certificate, error) {
+	text, err := readKeyText(bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	cert, ok := parsePublicKey(text).(*ssh.Certificate)
+	if !ok {
+		return nil, errors.New("the certificate is not the line of a -cert.pub file")
+	}
+	return cert, nil
+}
+
+func readCertificate(path string) (*ssh.Certificate, error) {
+	text, _, err := readKeyFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseCertificate(text)
+}

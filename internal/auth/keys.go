@@ -1,0 +1,245 @@
+package auth
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/sshconfig"
+)
+
+// A key is a public key or certificate to offer, and the way to sign for it once the server wants it.
+type key struct {
+	source string
+	public ssh.PublicKey // nil when only the passphrase reveals it
+	signer func() (ssh.Signer, error)
+	// unusable says why signer is sure to fail, if it is. Such a key is not offered, which saves a try.
+	unusable    func() error
+	only        []string // the signature algorithms of a signer that lacks some
+	unlockFirst bool     // its turn has come, although public is unknown
+}
+
+func sameKey(a, b ssh.PublicKey) bool {
+	return a != nil && b != nil && bytes.Equal(a.Marshal(), b.Marshal())
+}
+
+func indexOf(keys []key, public ssh.PublicKey) int {
+	return slices.IndexFunc(keys, func(k key) bool { return sameKey(k.public, public) })
+}
+
+func (k key) certified(cert *ssh.Certificate) key {
+	k.source, k.public = "certificate of "+k.source, cert
+	return k
+}
+
+// withCertificate puts the certificate of one of the keys in front. Source.Check has parsed it once already.
+func withCertificate(keys []key, text []byte) []key {
+	cert, err := parseCertificate(text)
+	if err != nil || len(keys) == 0 {
+		return keys
+	}
+	if i := indexOf(keys, cert.Key); i >= 0 {
+		return slices.Insert(keys, 0, keys[i].certified(cert))
+	}
+	first := keys[0].certified(cert)
+	if keys[0].public != nil {
+		first.unusable = func() error { return errors.New("it certifies another key") }
+	}
+	return slices.Insert(keys, 0, first)
+}
+
+func (l *Login) sourceKeys(source Source) []key {
+	var keys []key
+	switch source.Kind {
+	case Signer:
+		keys = []key{{source: "the program's signer", public: source.Signer.PublicKey(), only: algorithmsOf(source.Signer),
+			signer: func() (ssh.Signer, error) { return source.Signer, nil }}}
+	case Key:
+		text, err := readKeyText(bytes.NewReader(source.PEM))
+		private := parsePrivateKey(text)
+		private.err = cmp.Or(err, private.err)
+		keys = []key{l.keyFrom("inline key", "", private, source.Passphrase)}
+	default:
+		path, err := account.ExpandTilde(source.Path)
+		if err != nil {
+			l.skip("key "+source.Path, err)
+			return nil
+		}
+		keys = l.fileKeys(path, source.Passphrase, named)
+	}
+	return withCertificate(keys, source.Certificate)
+}
+
+// How a key file came to be tried decides what is worth saying about it.
+type mention int
+
+const (
+	named      mention = iota // by the program or the URI
+	configured                // by ssh_config
+	assumed                   // by default
+)
+
+// fileKeys returns a file's key, and then the certificate beside it.
+func (l *Login) fileKeys(path, passphrase string, how mention) []key {
+	text, exposed, err := readKeyFile(path)
+	private := parsePrivateKey(text)
+	private.err = cmp.Or(err, private.err)
+	if private.public == nil {
+		text, _, _ := readKeyFile(path + ".pub")
+		private.public = parsePublicKey(text)
+	}
+	if private.public == nil && how == assumed && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if exposed && private.err == nil {
+		if how == named {
+			// Secret stores often mount keys this way, and the program chose this one.
+			l.Log.Warn("other users can read a private key", "file", path)
+		} else {
+			private.signer, private.err = nil, errors.New("other users can read it, so ssh ignores it: run chmod 600 on it")
+		}
+	}
+	keys := []key{l.keyFrom("key "+path, path, private, passphrase)}
+	if cert, err := readCertificate(path + "-cert.pub"); err == nil && (private.public == nil || sameKey(cert.Key, private.public)) {
+		keys = append(keys, keys[0].certified(cert))
+	}
+	return keys
+}
+
+// keyFrom prefers whatever needs no question: the plain key, a remembered one, the given passphrase, an agent's copy.
+func (l *Login) keyFrom(source, file string, private privateKey, passphrase string) key {
+	if private.err == nil && private.encrypted {
+		if private.signer = l.Memory.signer(private.pem); private.signer != nil {
+			private.public = private.signer.PublicKey()
+		}
+	}
+	k := key{source: source, public: private.public}
+	k.unusable = func() error {
+		switch {
+		case private.signer != nil, private.err == nil && (passphrase != "" || l.canAsk()), l.agentSigner(k.public) != nil:
+			return nil
+		case private.err != nil:
+			return private.err
+		}
+		return fmt.Errorf("it is encrypted and %w", errPassphrase)
+	}
+	k.signer = func() (signer ssh.Signer, err error) {
+		if private.signer != nil {
+			return private.signer, nil
+		}
+		if passphrase != "" && private.err == nil {
+			if private.signer, err = l.decrypt(private.pem, passphrase); err == nil {
+				return private.signer, nil
+			}
+		}
+		if signer := l.agentSigner(k.public); signer != nil {
+			return signer, nil
+		}
+		if private.err != nil || err != nil && !l.canAsk() {
+			return nil, cmp.Or(private.err, err)
+		}
+		private.signer, err = l.askPassphrase(source, file, private.pem)
+		return private.signer, err
+	}
+	return k
+}
+
+func (l *Login) askPassphrase(source, file string, pem []byte) (ssh.Signer, error) {
+	// The same file may have been unlocked since this key was loaded, for its certificate or another hop.
+	if signer := l.Memory.signer(pem); signer != nil {
+		return signer, nil
+	}
+	err := errPassphrase
+	for range l.Settings.NumberOfPasswordPrompts {
+		passphrase, askErr := l.ask(Question{Kind: AskPassphrase, File: file, Text: "Enter passphrase for " + source + ": "})
+		if askErr != nil {
+			return nil, fmt.Errorf("%w (%w)", errPassphrase, askErr)
+		}
+		if passphrase == "" {
+			break
+		}
+		var signer ssh.Signer
+		if signer, err = l.decrypt(pem, passphrase); !errors.Is(err, errPassphrase) {
+			return signer, err
+		}
+	}
+	return nil, err
+}
+
+func (l *Login) decrypt(pem []byte, passphrase string) (ssh.Signer, error) {
+	signer, err := ssh.ParsePrivateKeyWithPassphrase(pem, []byte(passphrase))
+	switch {
+	case errors.Is(err, x509.IncorrectPasswordError):
+		return nil, fmt.Errorf("%w, and the one given is wrong", errPassphrase)
+	case err != nil:
+		return nil, fmt.Errorf("it cannot be decrypted here (%w): load it with ssh-add, or encrypt it anew with ssh-keygen -p", err)
+	}
+	l.Memory.keepSigner(pem, signer)
+	return signer, nil
+}
+
+// optionKeys returns the IdentityFiles of Config.Options, which are as explicit as Config.Auth.
+func (l *Login) optionKeys() (keys []key) {
+	for _, id := range l.Settings.IdentityFiles {
+		if id.Origin.File == "" && id.Origin.Line > 0 {
+			keys = append(keys, l.fileKeys(id.Path, "", configured)...)
+		}
+	}
+	return append(l.configuredCertificates(keys, false), keys...)
+}
+
+// configuredCertificates pairs each CertificateFile with one of keys.
+func (l *Login) configuredCertificates(keys []key, complain bool) (certified []key) {
+	for _, path := range l.Settings.CertificateFiles {
+		cert, err := readCertificate(path)
+		if err == nil {
+			if i := indexOf(keys, cert.Key); i >= 0 {
+				certified = append(certified, keys[i].certified(cert))
+				continue
+			}
+			err = errors.New("neither an IdentityFile nor the agent holds its key")
+		}
+		if complain {
+			l.skip("certificate "+path, err)
+		}
+	}
+	return certified
+}
+
+// configuredKeys returns ssh's order: agent keys that a file names, the agent's other keys, the other files.
+func (l *Login) configuredKeys(useAgent, useFiles bool) []key {
+	var files, held []key
+	for _, id := range l.Settings.IdentityFiles {
+		how := configured
+		if id.Origin == (sshconfig.Origin{}) {
+			how = assumed
+		}
+		files = append(files, l.fileKeys(id.Path, "", how)...)
+	}
+	if useAgent && l.Settings.IdentityAgent != "" {
+		held = l.agentAt(l.Settings.IdentityAgent).keys()
+	}
+	certificates := l.configuredCertificates(slices.Concat(files, held), true)
+	files = append(certificates, files...)
+
+	var first, second []key
+	for _, k := range held {
+		switch {
+		case indexOf(files, k.public) >= 0:
+			first = append(first, k)
+		case !l.Settings.IdentitiesOnly:
+			second = append(second, k)
+		}
+	}
+	if !useFiles {
+		files = certificates
+	}
+	return slices.Concat(first, second, files)
+}

@@ -1,0 +1,196 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/sshconfig"
+)
+
+// The methods of RFC 4252 and RFC 4256, and the further names that a URI's sshauth gives to parts of the chain.
+const (
+	methodPublicKey   = "publickey"
+	methodPassword    = "password"
+	methodInteractive = "keyboard-interactive"
+	partAgent         = "agent"
+	partKeyFiles      = "privkey"
+)
+
+// Chain is everything that may be tried at one hop.
+type Chain struct {
+	Host     string   // for questions
+	Explicit []Source // tried first
+	FromURI  []Source // a key file and a password
+	Order    []string // the URI's sshauth; nil for ssh's order
+	Settings *sshconfig.Settings
+	Memory   *Memory
+	Log      *slog.Logger
+}
+
+// Peer is what a Login needs to know of the connection under it.
+type Peer struct {
+	// Ask may be nil.
+	Ask func(context.Context, Question) (string, error)
+	// Err says why the connection has ended, if it has.
+	Err func() error
+	// Written counts the bytes sent.
+	Written func() int64
+	// HostProof returns the host key and its signature of the session, for the agent.
+	HostProof func() (key, signature []byte)
+	// Restricted says why no password may be sent, if none may.
+	Restricted func() error
+	// AgentWait bounds the wait for an agent's list of keys, so that a stuck one does not end the chain.
+	AgentWait time.Duration
+}
+
+// Login is one pass through a Chain. x/crypto abandons every further key after one signer's error, and
+// never says what became of an attempt, so Login hands it one credential at a time and keeps the score.
+type Login struct {
+	Chain
+	ctx  context.Context
+	peer Peer
+
+	steps     []step
+	agents    []*agentConn
+	sessionID []byte
+	offered   map[string]bool // keys on which the server has ruled
+	locked    []key           // keys whose public half is unknown without the passphrase
+
+	allowed   []string
+	partials  int
+	current   *attempt
+	attempts  []*attempt
+	questions int
+	mute      bool // the person cannot be asked, or has interrupted
+	abandoned bool // a round of questions was left unanswered
+}
+
+// A step yields the attempts of one method, and then nil.
+type step struct {
+	method string
+	next   func() ssh.AuthMethod
+}
+
+// ErrExhausted ends a handshake when nothing is left to try.
+var ErrExhausted = errors.New("nothing left to try")
+
+// Begin starts a Login, which must be closed.
+func (c Chain) Begin(ctx context.Context, peer Peer) *Login {
+	l := &Login{Chain: c, ctx: ctx, peer: peer, offered: map[string]bool{}}
+	for _, source := range c.Explicit {
+		l.addSource(source)
+	}
+	order := c.Order
+	if order == nil {
+		order = c.Settings.AuthMethods
+		l.addFromURI(KeyFile, Password)
+	}
+	for _, part := range order {
+		l.addPart(part)
+	}
+	l.addKeys(l.takeLocked)
+	return l
+}
+
+func (l *Login) addPart(part string) {
+	switch part {
+	case methodPublicKey:
+		l.addKeys(l.optionKeys)
+		l.addKeys(func() []key { return l.configuredKeys(true, true) })
+		l.addKeys(l.takeLocked)
+	case partAgent:
+		l.addKeys(func() []key { return l.configuredKeys(true, false) })
+	case partKeyFiles:
+		l.addFromURI(KeyFile)
+		l.addKeys(func() []key { return l.configuredKeys(false, true) })
+		l.addKeys(l.takeLocked)
+	case methodPassword:
+		l.addFromURI(Password)
+		l.addAskedPassword()
+	case methodInteractive:
+		l.addFromURI(Password)
+		l.addAskedInteractive()
+	}
+}
+
+// addFromURI adds each of the URI's credentials once, at the first place that calls for its kind.
+func (l *Login) addFromURI(kinds ...Kind) {
+	var rest []Source
+	for _, source := range l.FromURI {
+		if slices.Contains(kinds, source.Kind) {
+			l.addSource(source)
+		} else {
+			rest = append(rest, source)
+		}
+	}
+	l.FromURI = rest
+}
+
+func (l *Login) addSource(source Source) {
+	switch source.Kind {
+	case Password:
+		l.addGivenPassword(source.Password)
+	case Agent:
+		agent := l.agentAt(NamedAgent(source, l.Settings))
+		l.addKeys(func() []key { return withCertificate(agent.keys(), source.Certificate) })
+	default:
+		l.addKeys(func() []key { return l.sourceKeys(source) })
+	}
+}
+
+// Next is the ssh.ClientAuthCallback.
+func (l *Login) Next(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
+	// x/crypto goes on calling when the connection has died, and would hide the reason.
+	if err := l.peer.Err(); err != nil {
+		return nil, err
+	}
+	l.settle(len(state.PartialSuccessMethods) > l.partials)
+	l.partials, l.sessionID = len(state.PartialSuccessMethods), state.Metadata.SessionID()
+	if !slices.Equal(l.allowed, state.AllowedMethods) {
+		l.allowed = state.AllowedMethods
+		l.Log.Debug("the server allows", "methods", l.allowedText())
+	}
+	// x/crypto gives up after 64 attempts with an error of its own.
+	if len(state.TriedMethods)+l.partials >= 64 {
+		return nil, ErrExhausted
+	}
+	for _, s := range l.steps {
+		if slices.Contains(l.allowed, s.method) {
+			if method := s.next(); method != nil {
+				return method, nil
+			}
+		}
+	}
+	return nil, ErrExhausted
+}
+
+// Began reports whether the server came as far as asking for credentials.
+func (l *Login) Began() bool { return l.sessionID != nil }
+
+// Succeeded records that the server let the user in, and says by what.
+func (l *Login) Succeeded() string {
+	l.settle(true)
+	var accepted []string
+	for _, a := range l.attempts {
+		if a.accepted {
+			accepted = append(accepted, a.what)
+		}
+	}
+	if len(accepted) == 0 {
+		return "no credentials"
+	}
+	return strings.Join(accepted, " and ")
+}
+
+// Close lets go of the agents.
+func (l *Login) Close() {
+	for _, agent := range l.agents {
+		agent.close()
+	}
+}

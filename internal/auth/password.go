@@ -1,0 +1,146 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/tty"
+)
+
+// maxQuestions bounds what a server can make one login ask, empty rounds included.
+const maxQuestions = 64
+
+var errNobodyToAsk = fmt.Errorf("%w: Prompt.Secret is not set", tty.ErrCannotAsk)
+
+// addSecretStep adds up to tries attempts that send a secret. They stop at the first that nobody answers.
+func (l *Login) addSecretStep(method, what string, tries int, possible func() bool, start func(*attempt) ssh.AuthMethod) {
+	var last *attempt
+	l.steps = append(l.steps, step{method, func() ssh.AuthMethod {
+		if tries <= 0 || last != nil && last.err != nil || !possible() {
+			return nil
+		}
+		if err := l.peer.Restricted(); err != nil {
+			l.skip(what, fault.Worded("not sent, since the host key has changed", err))
+			return nil
+		}
+		tries--
+		last = l.begin(what, method)
+		return start(last)
+	}})
+}
+
+func (l *Login) addGivenPassword(password string) {
+	always := func() bool { return true }
+	l.addSecretStep(methodPassword, "password", 1, always, func(*attempt) ssh.AuthMethod {
+		return ssh.Password(password)
+	})
+	l.addSecretStep(methodInteractive, "password by keyboard-interactive", 1, always, func(a *attempt) ssh.AuthMethod {
+		return l.interactive(a, []string{password})
+	})
+}
+
+func (l *Login) addAskedPassword() {
+	q := Question{Kind: AskPassword, Text: fmt.Sprintf("%s@%s's password: ", l.Settings.User, l.Host)}
+	l.addSecretStep(methodPassword, "typed password", l.Settings.NumberOfPasswordPrompts, l.canAsk, func(a *attempt) ssh.AuthMethod {
+		return ssh.PasswordCallback(func() (password string, _ error) {
+			password, a.err = l.recallOrAsk(a, q)
+			return password, a.err
+		})
+	})
+}
+
+func (l *Login) addAskedInteractive() {
+	// With nobody to ask, a round may still have no questions. It is tried only where the server leaves
+	// no other way, since PAM counts a round that is begun and dropped as a failed password.
+	possible := func() bool {
+		return l.canAsk() || l.partials > 0 || slices.Equal(l.allowed, []string{methodInteractive})
+	}
+	l.addSecretStep(methodInteractive, "keyboard-interactive", l.Settings.NumberOfPasswordPrompts, possible, func(a *attempt) ssh.AuthMethod {
+		return l.interactive(a, nil)
+	})
+}
+
+// interactive answers a server's questions: from passwords while there are any, else through the prompt.
+func (l *Login) interactive(a *attempt, passwords []string) ssh.AuthMethod {
+	a.err = errors.New("the server asked nothing")
+	return ssh.KeyboardInteractive(func(name, instruction string, texts []string, echoes []bool) ([]string, error) {
+		a.err = nil
+		if l.questions += max(1, len(texts)); l.questions > maxQuestions {
+			a.err, l.abandoned, l.mute = fmt.Errorf("the server asked more than %d questions", maxQuestions), true, true
+			return nil, a.err
+		}
+		preface := strings.TrimLeft(strings.TrimSpace(name+"\n"+instruction)+"\n", "\n")
+		if len(texts) == 0 && preface != "" {
+			l.Log.Info("the server says", "text", fault.OneLine([]byte(preface)))
+		}
+		answers := make([]string, len(texts))
+		for i, text := range texts {
+			q := Question{Kind: AskChallenge, Echo: echoes[i], Text: fault.EscapeLines(fault.Clip(preface, 4096) + fault.Clip(text, 1024))}
+			preface = ""
+			if len(passwords) > 0 && asksForPassword(q) {
+				answers[i], passwords = passwords[0], passwords[1:]
+				continue
+			}
+			var err error
+			if answers[i], err = l.recallOrAsk(a, q); err != nil {
+				a.err, l.abandoned = fmt.Errorf("no answer to %q: %w", fault.Clip(text, 100), err), true
+				return nil, a.err
+			}
+		}
+		return answers, nil
+	})
+}
+
+// asksForPassword tells a lasting password from a one-time code or a new password, by the question's last line.
+func asksForPassword(q Question) bool {
+	if q.Kind == AskPassword {
+		return true
+	}
+	text := strings.ToLower(strings.TrimSpace(q.Text))
+	text = text[strings.LastIndexByte(text, '\n')+1:]
+	// "Password for ann@new-otp-host:" names the account after the word.
+	text, _, _ = strings.Cut(text, " for ")
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+	}
+	return !q.Echo &&
+		has("passwor", "mot de passe", "contraseña", "senha", "wachtwoord", "hasło", "пароль", "密码", "パスワード") &&
+		!has("one-time", "one time", "otp ", "otp:", "otp)", "token", "verification", "new ")
+}
+
+// recallOrAsk keeps each answer until the server has ruled on it, so that it outlives a server
+// that hung up while the person was thinking.
+func (l *Login) recallOrAsk(a *attempt, q Question) (string, error) {
+	q.User, q.Host = l.Settings.User, l.Host
+	answer, known := l.Memory.answer(q)
+	if !known || slices.Contains(a.typed, q) {
+		var err error
+		if answer, err = l.ask(q); err != nil {
+			return "", err
+		}
+		l.Memory.keepAnswer(q, answer)
+	}
+	a.typed = append(a.typed, q)
+	return answer, nil
+}
+
+func (l *Login) canAsk() bool { return l.peer.Ask != nil && !l.mute }
+
+func (l *Login) ask(q Question) (string, error) {
+	switch {
+	case l.peer.Ask == nil:
+		return "", errNobodyToAsk
+	case l.mute:
+		return "", tty.ErrCannotAsk
+	}
+	q.User, q.Host = l.Settings.User, l.Host
+	answer, err := l.peer.Ask(l.ctx, q)
+	l.mute = errors.Is(err, context.Canceled)
+	return answer, err
+}

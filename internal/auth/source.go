@@ -1,0 +1,71 @@
+// Package auth is the login chain: agents, keys, passwords and questions, with a record of how each fared.
+package auth
+
+import (
+	"errors"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// Kind is the kind of a Source.
+type Kind int
+
+// The kinds of Source.
+const (
+	Agent Kind = iota + 1
+	KeyFile
+	Key
+	Signer
+	Password
+)
+
+// Source is one credential that a program or a URI named.
+type Source struct {
+	Kind        Kind
+	Path        string // a key file, or an agent's socket
+	PEM         []byte
+	Signer      ssh.Signer
+	Password    string
+	Passphrase  string
+	Certificate []byte
+}
+
+// Check reports a Source that was put together wrongly. Whether its key can be used shows at login.
+func (s Source) Check() error {
+	switch {
+	case s.Kind == 0:
+		return errors.New("it is the zero Auth")
+	case s.Kind == Signer && s.Signer == nil:
+		return errors.New("its signer is nil")
+	case s.Kind == KeyFile && s.Path == "":
+		return errors.New("its path is empty")
+	case s.Kind == KeyFile && (strings.Contains(s.Path, "PRIVATE KEY") || strings.Contains(s.Path, "\n")):
+		return errors.New("it holds a key's text where a path belongs; give text with sshdial.Key")
+	case s.Passphrase != "" && s.Kind != KeyFile && s.Kind != Key:
+		return errors.New("only Key and KeyFile take a passphrase")
+	case len(s.Certificate) > 0 && s.Kind == Password:
+		return errors.New("a password takes no certificate")
+	case len(s.Certificate) > 0:
+		_, err := parseCertificate(s.Certificate)
+		return err
+	}
+	return nil
+}
+
+// QuestionKind says what a Question asks for.
+type QuestionKind int
+
+// The kinds of Question, in the order of package sshdial's.
+const (
+	AskPassphrase QuestionKind = iota
+	AskPassword
+	AskChallenge
+)
+
+// Question is a request for a secret.
+type Question struct {
+	Kind                   QuestionKind
+	User, Host, File, Text string
+	Echo                   bool
+}

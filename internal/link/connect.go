@@ -1,0 +1,164 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/shell"
+	"github.com/sshdial/sshdial/internal/sshconfig"
+	"github.com/sshdial/sshdial/internal/stream"
+)
+
+// connect opens the byte stream to a hop, and says how it did.
+func (h *handshake) connect(ctx context.Context) (_ *transport, how string, err error) {
+	var conn net.Conn
+	switch settings := h.hop.Settings; {
+	case h.via != nil:
+		how = "through " + h.via.hop.Name
+		to := target{network: "tcp", host: settings.HostName, port: settings.Port}
+		ch, err := h.via.openTo(ctx, to)
+		if err != nil {
+			return nil, "", h.explainJump(err)
+		}
+		conn = stream.New(ch, to.unnamed(), to.addr(), nil)
+	case h.link.options.Dial != nil:
+		how = "through Config.DialContext"
+		conn, err = h.link.options.Dial(ctx, "tcp", h.hop.Addr())
+		err = h.explainJump(err)
+	case settings.ProxyCommand != "":
+		t, err := h.startProxy(ctx)
+		return t, "through ProxyCommand", err
+	default:
+		conn, err = dialTCP(ctx, h.hop)
+		if err = h.explainConnect(err); err == nil {
+			how = "to " + conn.RemoteAddr().String()
+		}
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	return newTransport(conn), how, nil
+}
+
+func dialTCP(ctx context.Context, hop *route.Hop) (net.Conn, error) {
+	settings := hop.Settings
+	network := "tcp" + map[string]string{"inet": "4", "inet6": "6"}[settings.AddressFamily]
+	var dialer net.Dialer
+	if !settings.TCPKeepAlive {
+		dialer.KeepAlive = -1
+	}
+	sources, err := sourceAddresses(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	for attempt := 1; ; attempt++ {
+		var first error
+		for _, dialer.LocalAddr = range sources {
+			conn, err := dialer.DialContext(ctx, network, hop.Addr())
+			if err == nil {
+				return conn, nil
+			}
+			if _, wrongFamily := errors.AsType[*net.AddrError](first); first == nil || wrongFamily {
+				first = err
+			}
+		}
+		if attempt >= settings.ConnectionAttempts || !await.Sleep(ctx, time.Second) {
+			return nil, first
+		}
+	}
+}
+
+// sourceAddresses returns the local addresses that BindAddress or BindInterface allow, or one nil for any.
+func sourceAddresses(ctx context.Context, settings *sshconfig.Settings) (sources []net.Addr, _ error) {
+	switch {
+	case settings.BindAddress != "":
+		ips, err := net.DefaultResolver.LookupIPAddr(ctx, settings.BindAddress)
+		if err != nil {
+			return nil, fmt.Errorf("BindAddress: %s", err.Error())
+		}
+		for _, ip := range ips {
+			sources = append(sources, &net.TCPAddr{IP: ip.IP, Zone: ip.Zone})
+		}
+	case settings.BindInterface != "":
+		device, err := net.InterfaceByName(settings.BindInterface)
+		if err != nil {
+			return nil, fmt.Errorf("BindInterface %s: %w", settings.BindInterface, err)
+		}
+		addrs, _ := device.Addrs()
+		for _, addr := range addrs {
+			if prefix, ok := addr.(*net.IPNet); ok && !prefix.IP.IsLinkLocalUnicast() {
+				sources = append(sources, &net.TCPAddr{IP: prefix.IP})
+			}
+		}
+		if len(sources) == 0 {
+			return nil, fmt.Errorf("BindInterface %s has no address", settings.BindInterface)
+		}
+	default:
+		sources = []net.Addr{nil}
+	}
+	return sources, nil
+}
+
+func (h *handshake) startProxy(ctx context.Context) (*transport, error) {
+	line := h.hop.Settings.ProxyCommand
+	if h.hop.Settings.ProxyUseFdpass {
+		conn, err := receiveSocket(ctx, line)
+		if err != nil {
+			return nil, &fault.Error{Err: fmt.Errorf("ProxyCommand passed no socket: %w", err), Hint: proxyHint}
+		}
+		return newTransport(conn), nil
+	}
+	cmd := shell.Exec(context.WithoutCancel(ctx), line)
+	cmd.Stderr = proxyLog{h.log}
+	process, err := stream.StartProcess(cmd)
+	if err != nil {
+		return nil, &fault.Error{Err: fmt.Errorf("ProxyCommand did not start: %w", err), Hint: "check $SHELL"}
+	}
+	addr := stream.Addr("proxy", h.hop.Addr())
+	t := newTransport(stream.New(process, addr, addr, nil))
+	t.process = process
+	return t, nil
+}
+
+// proxyLog passes on what a ProxyCommand says, which may be a link to sign in with.
+type proxyLog struct{ log *slog.Logger }
+
+func (p proxyLog) Write(said []byte) (int, error) {
+	for line := range strings.Lines(string(said)) {
+		p.log.Info("ProxyCommand says", "text", fault.OneLine([]byte(line)))
+	}
+	return len(said), nil
+}
+
+// joinMaster returns nil when no ControlMaster answers, and the login goes ahead, as with ssh.
+func (l *Link) joinMaster(ctx context.Context, hop *route.Hop) *client {
+	ctx, cancel := context.WithTimeout(ctx, hop.Timeout)
+	defer cancel()
+	socket, err := new(net.Dialer).DialContext(ctx, "unix", hop.ControlPath)
+	if err != nil {
+		l.log.Debug("no ControlMaster", "host", hop.Name, "reason", err.Error())
+		return nil
+	}
+	t := newTransport(socket)
+	t.forgetOpening()
+	defer context.AfterFunc(ctx, func() { _ = t.Close() })()
+	conn, channels, requests, err := ssh.NewControlClientConn(t)
+	if err != nil {
+		_ = t.Close()
+		l.log.Warn("the ControlMaster does not answer", "host", hop.Name, "reason", fault.Escape(err.Error()))
+		return nil
+	}
+	c := &client{link: l, hop: hop, conn: conn, transport: t, master: true}
+	c.start(channels, requests)
+	return c
+}

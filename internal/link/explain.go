@@ -1,0 +1,219 @@
+package link
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/fault"
+)
+
+const proxyHint = "run the ProxyCommand by hand to see what it needs"
+
+// errTurnedAway is sshd's answer under MaxStartups and PerSourcePenalties.
+var errTurnedAway = errors.New("the server turned the connection away")
+
+func (h *handshake) explainConnect(err error) error {
+	if err == nil {
+		return nil
+	}
+	cause := err
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		cause = op.Err
+	}
+	text := fmt.Sprintf("cannot connect to %s%s: %v", h.hop.Addr(), h.hop.Origins(), cause)
+	return &fault.Error{Err: fault.Worded(text, err), Hint: connectHint(err)}
+}
+
+func connectHint(err error) string {
+	// Windows has its own number for a refusal.
+	const wsaRefused = syscall.Errno(10061)
+	dns, isDNS := errors.AsType[*net.DNSError](err)
+	switch {
+	case isDNS && dns.IsNotFound:
+		return "the name is unknown: check its spelling and its HostName in ssh_config, or use ProxyJump if only another host knows it"
+	case isDNS:
+		return "the name could not be looked up: check its spelling, and this machine's DNS"
+	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, wsaRefused):
+		return "nothing listens there: check the port, and that sshd is running (WaitReady waits for a host that is booting)"
+	}
+	return "check the address, the route to it, and any firewall or security group on the way"
+}
+
+// explainJump blames the hop that could not be reached, unless the one before it is at fault.
+func (h *handshake) explainJump(err error) error {
+	earlier, ok := err.(*fault.Error) //nolint:errorlint // a wrapped one has words around it that must stay
+	switch {
+	case !ok:
+		return h.explainConnect(err)
+	case earlier.Stage != fault.Open || errors.Is(err, fault.ErrConnectionLost) || errors.Is(err, fault.ErrHostKeyChanged):
+		return err
+	case errors.Is(err, fault.ErrForwardingDenied):
+		return &fault.Error{Stage: fault.Open, Host: earlier.Host, Err: earlier.Err, Hint: "a jump host must allow forwarding: " + forwardingSettings}
+	}
+	return &fault.Error{Err: fmt.Errorf("through %s%s, %w", earlier.Host, h.hop.Origins(), earlier.Err), Hint: earlier.Hint}
+}
+
+// explainInterruption says how far the hop had come when its time ran out or its callers left.
+func (h *handshake) explainInterruption(ctx context.Context) error {
+	e := h.progress.interruption(ctx)
+	switch e.Stage {
+	case fault.Connect:
+		e.Hint = connectHint(nil)
+	case fault.Handshake:
+		before, version, _ := h.transport.greeting()
+		switch {
+		case len(version) > 0:
+			e.Hint = "the server greeted and then fell silent: it may be overloaded, or large packets may be lost on the way (MTU)"
+		case len(before) > 0:
+			e.Err, e.Hint = fmt.Errorf("%w: %w", e.Err, h.notSSH(before)), "check the port"
+		case h.transport.process != nil:
+			e.Hint = proxyHint
+		default:
+			e.Hint = h.hop.Addr() + h.hop.Origins() + " accepted the connection but sent nothing: check that it is an SSH server's port, and not overloaded"
+		}
+		e.Err = fmt.Errorf("%w%s", e.Err, h.transport.proxyWords())
+	case fault.Auth:
+		e.Hint = "the server, the agent or a prompt did not answer in time: a Logger at debug level shows which"
+	}
+	if !errors.Is(e, context.DeadlineExceeded) {
+		e.Hint = ""
+	}
+	return e
+}
+
+func (h *handshake) notSSH(sent []byte) error {
+	first, _, _ := bytes.Cut(bytes.TrimSpace(sent), []byte("\n"))
+	return fmt.Errorf("%s%s is not an SSH server: it sent %q", h.hop.Addr(), h.hop.Origins(), fault.Clip(string(bytes.TrimSpace(first)), 100))
+}
+
+func (t *transport) proxyWords() string {
+	if t.process == nil || len(t.process.Stderr()) == 0 {
+		return ""
+	}
+	return " (ProxyCommand said: " + fault.OneLine(t.process.Stderr()) + ")"
+}
+
+// explainHandshake turns x/crypto's "handshake failed" into its cause.
+func (h *handshake) explainHandshake(err error, login *auth.Login) error {
+	t := h.transport
+	if placed, ok := errors.AsType[*fault.Error](err); ok {
+		return placed
+	}
+	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
+		return explainAlgorithms(mismatch)
+	}
+	farewell, disconnected := disconnectMessage(err)
+	broken := disconnected || !errors.Is(t.err(), net.ErrClosed)
+	switch {
+	case h.hungUp, broken && h.askedTrust.Load() && !login.Began():
+		return &fault.Error{Err: errAnswerCameLate, Hint: "answer within the server's LoginGraceTime"}
+	case errors.Is(err, auth.ErrExhausted):
+		return login.Refusal("")
+	case login.Began() && disconnected && (login.ExplainsHangUp() || blamesLogin(farewell)):
+		return login.Refusal("hung up saying " + farewell)
+	case login.Began() && broken && login.ExplainsHangUp():
+		return login.Refusal("hung up")
+	}
+
+	before, version, _ := t.greeting()
+	said := strings.TrimSpace(string(before))
+	switch {
+	case len(version) == 0 && (strings.HasPrefix(said, "Exceeded MaxStartups") || strings.HasPrefix(said, "Not allowed at this time")):
+		return &fault.Error{
+			Stage: fault.Connect, Err: fmt.Errorf("%w, saying %q", errTurnedAway, fault.Clip(said, 100)),
+			Hint: "too many logins are in progress (MaxStartups), or failed ones have earned this address a penalty (PerSourcePenalties): wait, and share one Dialer",
+		}
+	case t.process != nil && broken && !disconnected:
+		cause := t.explain(err)
+		if exit, ok := errors.AsType[*fault.ExitError](t.err()); ok {
+			cause = fault.Worded(cause.Error(), exit)
+		}
+		return &fault.Error{Stage: fault.Connect, Err: cause, Hint: proxyHint}
+	case len(version) == 0 && len(before) > 0:
+		return &fault.Error{Err: h.notSSH(before), Hint: "check the port"}
+	case len(version) == 0:
+		return &fault.Error{
+			Err:  fmt.Errorf("%w before any greeting from %s%s", t.explain(err), h.hop.Addr(), h.hop.Origins()),
+			Hint: "sshd may be starting or overloaded, a proxy may have nothing behind it, or this address may be blocked",
+		}
+	}
+	return &fault.Error{
+		Err:  fmt.Errorf("%w while %s", t.explain(err), h.progress.current().doing),
+		Hint: "try again, and if it keeps happening see the server's log",
+	}
+}
+
+// explain says why the connection ended. It matches none of the errors that it quotes:
+// an io.EOF or a timeout among them would pass for a clean end or a deadline.
+func (t *transport) explain(sshErr error) error {
+	cause := t.err()
+	if cause == nil || errors.Is(cause, net.ErrClosed) {
+		cause = cmp.Or(errors.Unwrap(sshErr), sshErr)
+	}
+	if op, ok := errors.AsType[*net.OpError](cause); ok {
+		cause = op.Err
+	}
+	text := cause.Error()
+	exit, exited := errors.AsType[*fault.ExitError](cause)
+	switch farewell, disconnected := disconnectMessage(sshErr); {
+	case disconnected:
+		text = "the server hung up saying " + farewell
+	case exited:
+		text = "ProxyCommand ended: " + exit.Error()
+	case t.process != nil && (errors.Is(cause, io.EOF) || errors.Is(cause, syscall.EPIPE)):
+		text = "ProxyCommand ended" + t.proxyWords()
+	case errors.Is(cause, io.EOF), errors.Is(cause, io.ErrUnexpectedEOF):
+		text = "the other side closed the connection"
+	}
+	return errors.New(fault.Clip(text, 2000))
+}
+
+// disconnectMessage finds the server's parting words, quoted. x/crypto does not export their type.
+func disconnectMessage(err error) (message string, ok bool) {
+	_, rest, ok := strings.Cut(err.Error(), "ssh: disconnect, reason ")
+	_, message, _ = strings.Cut(rest, ": ")
+	return fault.Clip(message, 200), ok
+}
+
+// blamesLogin knows "Too many authentication failures" and its kin.
+func blamesLogin(farewell string) bool { return strings.Contains(strings.ToLower(farewell), "auth") }
+
+func explainAlgorithms(e *ssh.AlgorithmNegotiationError) error {
+	safe, weak := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
+	var option string
+	var implemented []string
+	switch {
+	case strings.Contains(e.What, "key exchange"):
+		option, implemented = "KexAlgorithms", slices.Concat(safe.KeyExchanges, weak.KeyExchanges)
+	case strings.Contains(e.What, "host key"):
+		option, implemented = "HostKeyAlgorithms", slices.Concat(safe.HostKeys, weak.HostKeys)
+	case strings.Contains(e.What, "cipher"):
+		option, implemented = "Ciphers", slices.Concat(safe.Ciphers, weak.Ciphers)
+	case strings.Contains(e.What, "MAC"):
+		option, implemented = "MACs", slices.Concat(safe.MACs, weak.MACs)
+	}
+	hint := "sshdial implements none of the server's: allow one of ours there, or go through an ssh ControlMaster"
+	if i := slices.IndexFunc(e.RequestedAlgorithms, func(name string) bool { return slices.Contains(implemented, name) }); i >= 0 {
+		hint = fmt.Sprintf("to allow one, set %s=+%s in Config.Options or ssh_config", option, e.RequestedAlgorithms[i])
+	}
+	list := func(names []string) string {
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return strings.HasPrefix(name, "ext-info-") || strings.HasPrefix(name, "kex-strict-")
+		})
+		return fault.Clip(strings.Join(names, ","), 1000)
+	}
+	text := fmt.Sprintf("no %s algorithm in common: the server offers %s and we offer %s",
+		strings.NewReplacer("client to server ", "", "server to client ", "").Replace(e.What), list(e.RequestedAlgorithms), list(e.SupportedAlgorithms))
+	return &fault.Error{Stage: fault.Handshake, Err: fault.Worded(text, e), Hint: hint}
+}

@@ -1,0 +1,249 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/hostkey"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/tty"
+)
+
+// maxRepeats bounds the handshakes that one login may start afresh at one hop.
+const maxRepeats = 5
+
+// A handshake is one try at one hop, from the TCP connect to the login.
+type handshake struct {
+	link     *Link
+	hop      *route.Hop
+	via      *client // nil for the first hop
+	progress *progress
+	log      *slog.Logger
+	offered  []string // the host key algorithms; nil until chosen
+
+	clock      *clock
+	transport  *transport
+	hostKey    atomic.Pointer[hostkey.Verdict]
+	askedTrust atomic.Bool
+	hungUp     bool // while the person was typing a secret
+	banners    int
+}
+
+// walk logs in to each hop through the one before, starting at the last that has a live ControlMaster.
+func (l *Link) walk(ctx context.Context, hops []*route.Hop, p *progress, direct bool) (c *client, err error) {
+	for i, hop := range slices.Backward(hops) {
+		if hop.ControlPath == "" || direct && i == len(hops)-1 {
+			continue
+		}
+		p.begin(fault.Connect, hop.Name, "joining the ControlMaster")
+		if c = l.joinMaster(ctx, hop); c != nil {
+			p.done("joined the ControlMaster at " + hop.ControlPath + ", which has checked the host and logged in")
+			hops = hops[i+1:]
+			break
+		}
+	}
+	for _, hop := range hops {
+		via := c
+		if c, err = l.logIn(ctx, hop, via, p); err != nil {
+			if via != nil {
+				via.closeAndWait()
+			}
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (l *Link) logIn(ctx context.Context, hop *route.Hop, via *client, p *progress) (*client, error) {
+	if hop.Silence != "" {
+		ctx = tty.Silence(ctx, hop.Silence)
+	}
+	var (
+		offered     []string
+		pinMismatch error
+	)
+	for repeats := 0; ; repeats++ {
+		h := &handshake{link: l, hop: hop, via: via, progress: p, log: hop.Auth.Log, offered: offered}
+		c, err := h.run(ctx)
+		if _, noOtherKey := errors.AsType[*ssh.AlgorithmNegotiationError](err); noOtherKey && pinMismatch != nil {
+			return nil, pinMismatch
+		}
+		if err == nil || ctx.Err() != nil || repeats == maxRepeats {
+			return c, err
+		}
+		if errors.Is(err, errAnswerCameLate) {
+			h.log.Debug("the server hung up during the prompt: logging in again with the answer")
+			continue
+		}
+		if !errors.Is(err, fault.ErrHostKeyChanged) {
+			return nil, err
+		}
+		// A fingerprint does not tell its key's type, so the server's other keys get their turn.
+		pinMismatch = cmp.Or(pinMismatch, err)
+		if offered = hostkey.OtherAlgorithms(err, h.offered); len(offered) == 0 {
+			return nil, pinMismatch
+		}
+	}
+}
+
+var errAnswerCameLate = errors.New("the server hung up during the prompt")
+
+// run gives up on a program's callback that ignores its context, and leaves nothing else running.
+func (h *handshake) run(ctx context.Context) (*client, error) {
+	ctx, clock, cancel := withClock(ctx, h.hop.Timeout)
+	defer cancel()
+	h.clock = clock
+
+	h.progress.begin(fault.Connect, h.hop.Name, "connecting to "+h.hop.Addr()+h.hop.Origins())
+	var how string
+	t, err := await.Call(ctx, await.Grace, func() (t *transport, err error) {
+		t, how, err = h.connect(ctx)
+		return t, err
+	}, (*transport).release)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil, h.explainInterruption(ctx)
+		}
+		return nil, fault.At(fault.Connect, h.hop.Name, err)
+	}
+	h.transport = t
+	h.progress.done("connected " + how + h.hop.Origins())
+
+	stop := context.AfterFunc(ctx, func() { _ = t.Close() })
+	c, err := await.Call(ctx, await.Grace, func() (*client, error) { return h.negotiate(ctx) }, nil)
+	if !stop() {
+		// The transport is closed, and that ends a client that was just finished too.
+		err = h.explainInterruption(ctx)
+	}
+	if err != nil {
+		t.release()
+		return nil, fault.At(h.progress.current().stage, h.hop.Name, err)
+	}
+	return c, nil
+}
+
+func (h *handshake) negotiate(ctx context.Context) (*client, error) {
+	settings, t := h.hop.Settings, h.transport
+	h.progress.begin(fault.Handshake, h.hop.Name, "waiting for the server's side of the handshake")
+	checker := h.checker()
+	if h.offered == nil && settings.HostKeyAlgorithmsFixed {
+		h.offered = settings.HostKeyAlgorithms
+	}
+	if h.offered == nil {
+		var err error
+		if h.offered, err = checker.Algorithms(ctx, settings.HostKeyAlgorithms); err != nil {
+			return nil, err
+		}
+	}
+	login := h.hop.Auth.Begin(ctx, h.peer())
+	defer login.Close()
+
+	conn, channels, requests, err := ssh.NewClientConn(t, h.hop.Addr(), &ssh.ClientConfig{
+		Config: ssh.Config{
+			KeyExchanges: settings.KexAlgorithms, Ciphers: settings.Ciphers, MACs: settings.MACs,
+			RekeyThreshold: settings.RekeyBytes,
+		},
+		User:              settings.User,
+		HostKeyAlgorithms: h.offered,
+		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return h.checkHostKey(ctx, checker, key) },
+		BannerCallback:    h.showBanner,
+		AuthCallback:      login.Next,
+	})
+	if err != nil {
+		return nil, h.explainHandshake(err, login)
+	}
+	c := &client{link: h.link, hop: h.hop, conn: conn, transport: t, via: h.via, restricted: h.hostKey.Load().Restricted}
+	c.binding = auth.Binding{SessionID: conn.SessionID(), Forwarding: true}
+	c.binding.HostKey, c.binding.Signature = t.hostProof()
+	t.forgetOpening()
+	if negotiated, ok := conn.(ssh.AlgorithmsConnMetadata); ok {
+		used := negotiated.Algorithms()
+		h.log.Debug("algorithms", "kex", used.KeyExchange, "hostkey", used.HostKey, "cipher", used.Write.Cipher, "mac", used.Write.MAC)
+	}
+	h.progress.done(fmt.Sprintf("logged in as %s with %s", settings.User, login.Succeeded()))
+	c.start(channels, requests)
+	return c, nil
+}
+
+func (h *handshake) checker() hostkey.Checker {
+	checker := h.hop.HostKeys
+	if trust := h.link.options.Trust; trust != nil {
+		checker.Trust = func(ctx context.Context, name string, key ssh.PublicKey) (bool, error) {
+			defer h.waitForPerson(ctx, "waiting for an answer on whether to trust the host key")()
+			h.askedTrust.Store(true)
+			return trust(ctx, name, key)
+		}
+	}
+	return checker
+}
+
+func (h *handshake) checkHostKey(ctx context.Context, checker hostkey.Checker, key ssh.PublicKey) error {
+	// x/crypto calls again only when a later key exchange shows another key, which ssh does not allow either.
+	if h.hostKey.Load() != nil {
+		return fmt.Errorf("%w in the middle of the connection", fault.ErrHostKeyChanged)
+	}
+	_, version, _ := h.transport.greeting()
+	h.progress.done("the server is " + string(version))
+	h.progress.begin(fault.HostKey, h.hop.Name, "checking the host key")
+	var remote net.Addr
+	if h.via == nil && h.link.options.Dial == nil && h.hop.Settings.ProxyCommand == "" {
+		remote = h.transport.RemoteAddr()
+	}
+	verdict, err := checker.Check(ctx, remote, key)
+	if err != nil {
+		return fault.At(fault.HostKey, h.hop.Name, err)
+	}
+	h.hostKey.Store(&verdict)
+	h.progress.done(verdict.Detail)
+	h.progress.begin(fault.Auth, h.hop.Name, "logging in as "+h.hop.Settings.User)
+	return nil
+}
+
+func (h *handshake) peer() auth.Peer {
+	t := h.transport
+	peer := auth.Peer{
+		Err: t.err, Written: t.written.Load, HostProof: t.hostProof,
+		Restricted: func() error { return h.hostKey.Load().Restricted },
+		AgentWait:  h.hop.Timeout / 3,
+	}
+	if secret := h.link.options.Secret; secret != nil {
+		peer.Ask = func(ctx context.Context, q auth.Question) (string, error) {
+			defer h.waitForPerson(ctx, "waiting for an answer at the prompt")()
+			answer, err := secret(ctx, q)
+			h.hungUp = err == nil && t.err() != nil
+			return answer, err
+		}
+	}
+	return peer
+}
+
+func (h *handshake) waitForPerson(ctx context.Context, doing string) (answered func()) {
+	resume, before := h.clock.pause(), h.progress.current()
+	h.progress.at.Store(&position{before.stage, before.host, doing, before.began})
+	return func() {
+		resume()
+		// After a cancellation the position stays, to say what was interrupted.
+		if ctx.Err() == nil {
+			h.progress.at.Store(before)
+		}
+	}
+}
+
+func (h *handshake) showBanner(text string) error {
+	const most = 8
+	if h.banners++; h.banners <= most {
+		h.log.Info("the server says", "text", fault.OneLine([]byte(fault.Clip(text, 1000))))
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/stream"
+	"github.com/sshdial/sshdial/internal/tty"
+)
+
+// signalWait is how long a cancelled command gets to end by itself.
+const signalWait = time.Second
+
+// Command has the fields of package sshdial's Command.
+type Command struct {
+	Line              string
+	Env               []string
+	Stdin             io.Reader
+	Stdout, Stderr    io.Writer
+	TTY, ForwardAgent bool
+}
+
+// Run runs a command to its end.
+func (l *Link) Run(ctx context.Context, cmd Command) error {
+	outputs := stream.NewOutputs()
+	defer outputs.Shut()
+	spec := sessionSpec{
+		line: cmd.Line, env: cmd.Env, forwardAgent: cmd.ForwardAgent, untilExit: true,
+		stderr: outputs.Guard(cmd.Stderr), addr: stream.Addr("command", l.Name()),
+	}
+	keyboard, screen := terminalOf(cmd.Stdin), terminalOf(cmd.Stdout)
+	if cmd.TTY {
+		size := tty.SizeOf(keyboard, screen)
+		spec.terminal, spec.term = &size, cmp.Or(os.Getenv("TERM"), "xterm")
+	}
+	s, err := l.startSession(ctx, spec)
+	if err != nil {
+		return err
+	}
+	defer s.conn.Abort()
+
+	// Raw mode comes after the login, whose prompts need the terminal as it was.
+	if cmd.TTY && keyboard != nil {
+		restore, err := tty.MakeRaw(keyboard)
+		if err != nil {
+			return s.failure(fmt.Errorf("putting the terminal in raw mode: %w", err))
+		}
+		defer restore()
+	}
+	if cmd.TTY && cmp.Or(keyboard, screen) != nil {
+		stop := make(chan struct{})
+		defer close(stop)
+		go tty.FollowSize(stop, *spec.terminal, s.resize, keyboard, screen)
+	}
+	inputFailed, stopInput := stream.Feed(s.conn, cmd.Stdin)
+	defer stopInput()
+
+	var outputErr error
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		_, outputErr = s.conn.WriteTo(outputs.Guard(cmd.Stdout))
+	}()
+	select {
+	case <-finished:
+		select {
+		case err = <-outputs.Failed:
+			return s.failure(fmt.Errorf("writing the command's output: %w", err))
+		default:
+			return s.outcome(outputErr)
+		}
+	case err = <-outputs.Failed:
+		err = fmt.Errorf("writing the command's output: %w", err)
+	case err = <-inputFailed:
+		err = fmt.Errorf("reading the command's input: %w", err)
+	case <-ctx.Done():
+		err = fmt.Errorf("%w while the command was running", why(ctx))
+	case <-l.life.Done():
+		err = errClosed
+	}
+	go s.SendRequest("signal", false, ssh.Marshal(text{string(ssh.SIGTERM)})) //nolint:errcheck // it may block, and has no reply
+	if l.life.Err() == nil {
+		await.Within(signalWait, finished)
+	}
+	return s.failure(err)
+}
+
+func (s *session) failure(err error) error { return fault.At(fault.Open, s.client.hop.Name, err) }
+
+func (s *session) outcome(err error) error {
+	if _, exited := errors.AsType[*fault.ExitError](err); exited || err == nil {
+		return err
+	}
+	if errors.Is(err, net.ErrClosed) {
+		err = errClosed
+	}
+	return s.failure(err)
+}
+
+func (s *session) resize(size tty.Size) {
+	_, _ = s.SendRequest("window-change", false, ssh.Marshal(struct{ Columns, Rows, Width, Height uint32 }{
+		Columns: uint32(size.Columns), Rows: uint32(size.Rows),
+	}))
+}
+
+// terminalOf returns the terminal that a reader or writer is, or nil.
+func terminalOf[T comparable](end T) *os.File {
+	if f, ok := any(end).(*os.File); ok && f != nil && tty.IsTerminal(f) {
+		return f
+	}
+	return nil
+}

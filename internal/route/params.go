@@ -1,0 +1,108 @@
+package route
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/hostkey"
+	"github.com/sshdial/sshdial/internal/urisyntax"
+)
+
+// ParamNames returns the URI parameters that ReadParams reads.
+func ParamNames() []string {
+	return []string{"keyfile", "sshauth", "knownhosts", "known_hosts", "known_hosts_verify", "no_verify", "no_tty"}
+}
+
+// IsSSH reports whether a libvirt transport is one of the names for SSH.
+func IsSSH(transport string) bool {
+	return slices.Contains([]string{"ssh", "libssh", "libssh2", "sshcmd"}, transport)
+}
+
+// ReadParams fills in what a URI's parameters say. An empty value, as a template leaves, counts as unstated.
+// Other parameters are an error unless they may be meant for someone else.
+func (r *Request) ReadParams(query urisyntax.Query, othersAllowed bool) (err error) {
+	for name, value := range query.All() {
+		switch {
+		case name == "no_tty":
+			r.NoTTY, err = query.Flag(name)
+		case !slices.Contains(ParamNames(), name) && !othersAllowed:
+			err = unknownWord("URI parameter", name, ParamNames())
+		case value != "":
+			err = r.readParam(name, value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	ignore, err := query.Flag("no_verify")
+	if ignore {
+		r.URI.Policy = new(hostkey.Ignore)
+	}
+	return err
+}
+
+func (r *Request) readParam(name, value string) error {
+	switch name {
+	case "keyfile":
+		path, err := ExpandVariables(name, value)
+		if err != nil {
+			return err
+		}
+		source := auth.Source{Kind: auth.KeyFile, Path: path}
+		if err := source.Check(); err != nil {
+			return fmt.Errorf("keyfile: %w", err)
+		}
+		r.URI.Auth = append(r.URI.Auth, source)
+	case "knownhosts", "known_hosts":
+		path, err := ExpandVariables(name, value)
+		r.URI.KnownHosts = append(r.URI.KnownHosts, path)
+		return err
+	case "known_hosts_verify":
+		policy, known := map[string]hostkey.Policy{"normal": hostkey.Ask, "auto": hostkey.AcceptNew, "ignore": hostkey.Ignore}[strings.ToLower(value)]
+		if !known {
+			return unknownWord("known_hosts_verify value", value, []string{"normal", "auto", "ignore"})
+		}
+		r.URI.Policy = &policy
+	case "sshauth":
+		return r.readOrder(value)
+	}
+	return nil
+}
+
+func (r *Request) readOrder(list string) error {
+	parts := []string{"agent", "privkey", "password", "ssh-password", "keyboard-interactive"}
+	for part := range strings.SplitSeq(strings.ToLower(list), ",") {
+		if part = strings.TrimSpace(part); !slices.Contains(parts, part) {
+			return unknownWord("sshauth method", part, parts)
+		}
+		if part = strings.TrimPrefix(part, "ssh-"); !slices.Contains(r.Order, part) {
+			r.Order = append(r.Order, part)
+		}
+	}
+	return nil
+}
+
+// ExpandVariables replaces $NAME and ${NAME} in a parameter that is a path.
+func ExpandVariables(param, path string) (_ string, err error) {
+	path = os.Expand(path, func(name string) string {
+		value, set := os.LookupEnv(name)
+		if !set {
+			err = errors.New(param + " uses $" + name + ", which is not set")
+		}
+		return value
+	})
+	return path, err
+}
+
+func unknownWord(what, word string, known []string) error {
+	hint := "the known ones are " + strings.Join(known, ", ")
+	if nearest := fault.Nearest(word, known); nearest != "" {
+		hint = "did you mean " + nearest + "?"
+	}
+	return &fault.Error{Err: fmt.Errorf("unknown %s %q", what, fault.Clip(word, 40)), Hint: hint}
+}

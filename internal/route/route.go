@@ -1,0 +1,225 @@
+// Package route merges a Config, a URI and ssh_config into an ordered list of hops.
+package route
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/hostkey"
+	"github.com/sshdial/sshdial/internal/sshconfig"
+)
+
+const (
+	maxHops          = 16
+	defaultTimeout   = 30 * time.Second
+	defaultKeepAlive = 15 * time.Second
+)
+
+// Request is what a program and its URI asked for.
+type Request struct {
+	sshconfig.Query // the destination
+
+	Config, URI        Choices
+	Pins               hostkey.Pins
+	Order              []string // the URI's sshauth
+	NoTTY              bool
+	Timeout, KeepAlive time.Duration
+	OwnDialer          bool // the program opens the first hop
+}
+
+// Choices are the matters on which both a Config and a URI can have a say.
+type Choices struct {
+	Auth       []auth.Source
+	KnownHosts []string
+	Policy     *hostkey.Policy
+}
+
+func (c Choices) made() bool { return len(c.Auth) > 0 || len(c.KnownHosts) > 0 || c.Policy != nil }
+
+// Hop is one SSH server on the way, with all that applies to it.
+type Hop struct {
+	Name        string // for errors: the host as it was given, and its port unless that is 22
+	Settings    *sshconfig.Settings
+	Auth        auth.Chain
+	HostKeys    hostkey.Checker
+	Timeout     time.Duration
+	KeepAlive   time.Duration // negative: off
+	Silence     string        // why the terminal must not be used, if it must not
+	ControlPath string        // a ControlMaster that may serve in place of a login
+}
+
+// Addr is the address to connect to.
+func (h *Hop) Addr() string {
+	return net.JoinHostPort(h.Settings.HostName, strconv.Itoa(h.Settings.Port))
+}
+
+// Origins says which parts of Addr came from ssh_config, and from where. It is empty if none did.
+func (h *Hop) Origins() string {
+	var parts []string
+	if origin := h.Settings.HostNameOrigin; origin.Line > 0 {
+		parts = append(parts, fmt.Sprintf("HostName is from %s", origin))
+	}
+	if origin := h.Settings.PortOrigin; origin.Line > 0 {
+		parts = append(parts, fmt.Sprintf("Port is from %s", origin))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+// Name is how errors name a host.
+func Name(host string, port int) string {
+	if port == 0 || port == 22 {
+		return host
+	}
+	return net.JoinHostPort(host, strconv.Itoa(port))
+}
+
+// Resolve returns the hops, the destination last. Each has a fresh memory of trusted keys and typed answers.
+func Resolve(ctx context.Context, r Request) ([]*Hop, error) {
+	var (
+		hops    []*Hop
+		pending []sshconfig.Jump // hosts before the current one in its ProxyJump list
+		seen    []sshconfig.Query
+		memory  = new(auth.Memory)
+	)
+	for query := r.Query; ; {
+		hop, err := r.hop(ctx, query, memory)
+		if err != nil {
+			return nil, fault.At(fault.Config, Name(query.Host, query.Port), err)
+		}
+		hops = append(hops, hop)
+		// As with ssh, only the first host of a list is reached by its own ProxyJump.
+		if len(pending) == 0 {
+			if pending = hop.Settings.ProxyJump; len(pending) == 0 {
+				break
+			}
+			if slices.ContainsFunc(seen, func(q sshconfig.Query) bool { return sameJump(q, query) }) {
+				return nil, routeError(hops, errors.New("ProxyJump goes round in a loop"))
+			}
+			seen = append(seen, query)
+		}
+		if len(hops) == maxHops {
+			return nil, routeError(hops, fmt.Errorf("ProxyJump goes past the limit of %d hops", maxHops))
+		}
+		jump := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		query = sshconfig.Query{Host: jump.Host, User: jump.User, Port: jump.Port, File: r.File, Isolated: r.Isolated, Jump: true, Log: r.Log}
+	}
+	slices.Reverse(hops)
+	return hops, nil
+}
+
+func sameJump(a, b sshconfig.Query) bool {
+	return a.Jump == b.Jump && a.Host == b.Host && a.User == b.User && a.Port == b.Port
+}
+
+func routeError(hops []*Hop, err error) error {
+	var names []string
+	for _, hop := range hops {
+		names = append(names, hop.Name)
+	}
+	return &fault.Error{
+		Stage: fault.Config, Host: hops[0].Name,
+		Err:  fmt.Errorf("%w: %s", err, strings.Join(names, " via ")),
+		Hint: "give the outermost jump host ProxyJump none, above any Host pattern that also matches it",
+	}
+}
+
+func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Memory) (*Hop, error) {
+	settings, err := sshconfig.Resolve(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	if query.Jump {
+		r = r.forJumpHost()
+	}
+	hop := &Hop{
+		Name:      Name(query.Host, settings.Port),
+		Settings:  settings,
+		Timeout:   cmp.Or(r.Timeout, settings.ConnectTimeout, defaultTimeout),
+		KeepAlive: cmp.Or(r.KeepAlive, settings.ServerAliveInterval, defaultKeepAlive),
+	}
+	log := r.Log.With(slog.String("host", hop.Name))
+	hop.Auth = auth.Chain{Host: hop.Name, Explicit: r.Config.Auth, FromURI: r.URI.Auth, Order: r.Order, Settings: settings, Memory: memory, Log: log}
+	if slices.ContainsFunc(r.URI.Auth, func(s auth.Source) bool { return s.Kind == auth.KeyFile }) {
+		// keyfile= is ssh -i, which takes the place of the default keys.
+		settings.IdentityFiles = slices.DeleteFunc(settings.IdentityFiles, func(id sshconfig.Identity) bool { return id.Origin.Line == 0 })
+	}
+	switch {
+	case r.NoTTY:
+		hop.Silence = "the URI says no_tty"
+	case settings.BatchMode:
+		hop.Silence = "BatchMode is on"
+	}
+	// A master has checked the host and logged in by its own rules, which would bypass these.
+	if !r.Config.made() && !r.URI.made() && r.Pins.Empty() && r.Order == nil && !r.OwnDialer {
+		hop.ControlPath = settings.ControlPath
+	}
+	hop.HostKeys, err = r.checker(settings, log)
+	return hop, err
+}
+
+// forJumpHost drops what belongs to the destination alone.
+func (r Request) forJumpHost() Request {
+	r.URI, r.Pins, r.Order, r.NoTTY = Choices{}, hostkey.Pins{}, nil, false
+	r.Config.Auth = slices.DeleteFunc(slices.Clone(r.Config.Auth), func(s auth.Source) bool { return s.Kind == auth.Password })
+	if r.Config.Policy != nil && *r.Config.Policy == hostkey.Ignore {
+		r.Config.Policy = nil
+	}
+	return r
+}
+
+func (r Request) checker(s *sshconfig.Settings, log *slog.Logger) (hostkey.Checker, error) {
+	c := hostkey.Checker{
+		Host: s.HostName, Port: s.Port, Alias: s.HostKeyAlias,
+		UserFiles: s.UserKnownHostsFiles, GlobalFiles: s.GlobalKnownHostsFiles, RevokedFiles: s.RevokedHostKeys,
+		Pins: r.Pins, Command: s.KnownHostsCommand,
+		Hash: s.HashKnownHosts, CheckHostIP: s.CheckHostIP,
+		CASignatureAlgorithms: s.CASignatureAlgorithms, RequiredRSASize: s.RequiredRSASize,
+		Memory: new(hostkey.Memory), Log: log,
+	}
+	switch chosen := cmp.Or(r.Config.Policy, r.URI.Policy); {
+	case !r.Pins.Empty():
+		c.Policy = hostkey.Strict
+	case chosen != nil:
+		c.Policy = *chosen
+	default:
+		c.TrustLocalhost = s.NoHostAuthenticationForLocalhost
+		c.Policy = map[string]hostkey.Policy{"yes": hostkey.Strict, "accept-new": hostkey.AcceptNew, "no": hostkey.Lax}[s.StrictHostKeyChecking]
+	}
+	files := r.Config.KnownHosts
+	if len(files) == 0 {
+		files = r.URI.KnownHosts
+	}
+	var err error
+	if len(files) > 0 {
+		c.UserFiles, err = ExpandFiles(files)
+	}
+	return c, err
+}
+
+// ExpandFiles expands ~ in known_hosts paths. With no home, a file under it is just not there.
+func ExpandFiles(paths []string) (files []string, _ error) {
+	for _, path := range paths {
+		switch file, err := account.ExpandTilde(path); {
+		case err == nil:
+			files = append(files, file)
+		case !errors.Is(err, account.ErrNoHome):
+			return nil, err
+		}
+	}
+	return files, nil
+}

@@ -1,0 +1,70 @@
+package tunnel
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/socks"
+	"github.com/sshdial/sshdial/internal/stream"
+)
+
+// requestWait is how long a proxy's client has to say where it wants to go.
+const requestWait = 30 * time.Second
+
+// Dial is the signature of net.Dialer.DialContext.
+type Dial = func(ctx context.Context, network, addr string) (net.Conn, error)
+
+// To connects every client to one target.
+func To(dial Dial, target string) (Connect, error) {
+	network, addr := link.SplitAddress(target)
+	return func(ctx context.Context, accepted net.Conn, failed func(error)) net.Conn {
+		far, err := dial(ctx, network, addr)
+		if err != nil {
+			failed(err)
+			stream.Reset(accepted)
+		}
+		return far
+	}, link.CheckTarget(network, addr)
+}
+
+// Proxy connects each client to where its SOCKS or CONNECT request says.
+func Proxy(dial Dial) Connect {
+	return func(ctx context.Context, accepted net.Conn, failed func(error)) net.Conn {
+		_ = accepted.SetDeadline(time.Now().Add(requestWait))
+		request, err := socks.ReadRequest(accepted)
+		if err != nil {
+			if err != io.EOF { //nolint:errorlint // only a bare EOF is a port check
+				failed(err)
+			}
+			dismiss(accepted)
+			return nil
+		}
+		_ = accepted.SetDeadline(time.Time{})
+		far, err := dial(ctx, "tcp", request.Target)
+		if err != nil {
+			failed(err)
+			_ = request.Refuse(err)
+			dismiss(accepted)
+			return nil
+		}
+		_, err = far.Write(request.Early)
+		if err := errors.Join(err, request.Grant()); err != nil {
+			stream.Reset(accepted)
+			_ = far.Close()
+			return nil
+		}
+		return far
+	}
+}
+
+// dismiss reads what is left before it closes: unread input would make the close a reset that overtakes the refusal.
+func dismiss(accepted net.Conn) {
+	stream.CloseWrite(accepted)
+	_ = accepted.SetReadDeadline(time.Now().Add(time.Second))
+	_, _ = io.Copy(io.Discard, accepted)
+	_ = accepted.Close()
+}

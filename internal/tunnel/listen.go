@@ -1,0 +1,48 @@
+package tunnel
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"syscall"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/link"
+)
+
+func listenLocally(ctx context.Context, address string) (net.Listener, error) {
+	network, addr := link.SplitAddress(address)
+	if network == "unix" {
+		return listenOnSocket(ctx, addr)
+	}
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		return nil, &fault.Error{Stage: fault.Config, Err: err, Hint: "give host:port, a port, or a socket's path with a slash in it"}
+	}
+	switch host {
+	case "":
+		host = "127.0.0.1"
+	case "*":
+		host = ""
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, network, net.JoinHostPort(host, port))
+	if errors.Is(err, syscall.EADDRINUSE) {
+		err = &fault.Error{Err: err, Hint: "choose another port, or 0 for a free one"}
+	}
+	return listener, err
+}
+
+func listenOnSocket(ctx context.Context, path string) (net.Listener, error) {
+	listener, err := (&net.ListenConfig{Control: closeToOthers}).Listen(ctx, "unix", path)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		err = &fault.Error{Err: err, Hint: "remove the file if nothing uses it"}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Chmod(path, 0o600); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}

@@ -1,0 +1,117 @@
+package sshdial
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/hostkey"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/sshconfig"
+)
+
+// HostKeyPolicy says what happens to a host key that is not known.
+// A changed or revoked key is refused, without asking, by all but HostKeyInsecureIgnore.
+type HostKeyPolicy int
+
+const (
+	// HostKeyDefault follows the URI, else StrictHostKeyChecking, else asks Prompt.Trust, else refuses.
+	HostKeyDefault HostKeyPolicy = iota
+	// HostKeyStrict refuses.
+	HostKeyStrict
+	// HostKeyAcceptNew trusts and saves the first key that a host shows.
+	HostKeyAcceptNew
+	// HostKeyInsecureIgnore checks nothing, so anyone on the path can pose as the host.
+	HostKeyInsecureIgnore
+)
+
+func (p HostKeyPolicy) internal() (hostkey.Policy, error) {
+	policies := []hostkey.Policy{hostkey.Ask, hostkey.Strict, hostkey.AcceptNew, hostkey.Ignore}
+	if p < 0 || int(p) >= len(policies) {
+		return hostkey.Strict, fmt.Errorf("there is no HostKeyPolicy %d", p)
+	}
+	return policies[p], nil
+}
+
+// KnownHosts is the Dialer's host key checker, for use with a plain [ssh.ClientConfig].
+// It gives OpenSSH's answers, reads the files afresh each time, and only ever appends to them.
+// It does not read ssh_config.
+type KnownHosts struct {
+	// Files are the known_hosts files. A missing one is empty, and new keys go to the first.
+	// The default is ssh's: those in ~/.ssh and /etc/ssh.
+	Files []string
+	// Policy says what happens to a key that is not known. The default asks Prompt.Trust, else refuses.
+	Policy HostKeyPolicy
+	// Hash saves new host names hashed, as HashKnownHosts does.
+	Hash bool
+	// Prompt is asked about an unknown host. Only its Trust is used.
+	Prompt Prompt
+}
+
+// Callback returns a function for [ssh.ClientConfig.HostKeyCallback]. Ending ctx cancels its prompt.
+// Its errors match [ErrHostKeyUnknown] and its kin, and unwrap to the types of package knownhosts.
+func (k KnownHosts) Callback(ctx context.Context) ssh.HostKeyCallback {
+	memory := new(hostkey.Memory)
+	return func(addr string, _ net.Addr, key ssh.PublicKey) error {
+		checker, _, err := k.checker(addr)
+		if err != nil {
+			return err
+		}
+		checker.Memory = memory
+		if trust := checker.Trust; trust != nil {
+			// x/crypto cannot end a handshake while its callback blocks.
+			checker.Trust = func(ctx context.Context, name string, key ssh.PublicKey) (bool, error) {
+				return await.Call(ctx, await.Grace, func() (bool, error) { return trust(ctx, name, key) }, nil)
+			}
+		}
+		if _, err := checker.Check(ctx, nil, key); err != nil {
+			return fault.At(StageHostKey, route.Name(checker.Host, checker.Port), err)
+		}
+		return nil
+	}
+}
+
+// Algorithms returns a value for [ssh.ClientConfig.HostKeyAlgorithms], with the types known for addr
+// (host or host:port) first. Without it, a server may show another of its keys, which looks like a changed one.
+func (k KnownHosts) Algorithms(addr string) ([]string, error) {
+	checker, defaults, err := k.checker(addr)
+	if err != nil {
+		return nil, err
+	}
+	algorithms, err := checker.Algorithms(context.Background(), defaults)
+	if err != nil {
+		return nil, fault.At(StageHostKey, route.Name(checker.Host, checker.Port), err)
+	}
+	return algorithms, nil
+}
+
+// checker also returns the default host key algorithms.
+func (k KnownHosts) checker(addr string) (c hostkey.Checker, algorithms []string, err error) {
+	c = hostkey.Checker{Host: addr, Hash: k.Hash, Trust: k.Prompt.trust()}
+	if host, port, splitErr := net.SplitHostPort(addr); splitErr == nil {
+		c.Host = host
+		c.Port, err = strconv.Atoi(port)
+	}
+	var defaults *sshconfig.Settings
+	if err == nil {
+		defaults, err = sshconfig.Resolve(context.Background(), sshconfig.Query{Host: c.Host, File: "none"})
+	}
+	if err == nil {
+		c.Policy, err = k.Policy.internal()
+	}
+	if err == nil {
+		c.UserFiles, err = route.ExpandFiles(k.Files)
+	}
+	if err != nil {
+		return c, nil, fault.At(StageConfig, addr, err)
+	}
+	if len(k.Files) == 0 {
+		c.UserFiles, c.GlobalFiles = defaults.UserKnownHostsFiles, defaults.GlobalKnownHostsFiles
+	}
+	return c, defaults.HostKeyAlgorithms, nil
+}
