@@ -40,6 +40,9 @@ func hintAt(origin Origin, name string, err error, hint string) error {
 
 // parseFile goes a batch of lines at a time, so that ctx or a bad line ends a large file early.
 func (x index) parseFile(ctx context.Context, path, text string) ([]directive, error) {
+	if !strings.Contains(text, "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n") // else a file with CR line ends would pass for one long Host line
+	}
 	var directives []directive
 	batch := make([]string, 0, 256)
 	for number := 1; text != ""; number += len(batch) {

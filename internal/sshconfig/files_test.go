@@ -67,10 +67,12 @@ func TestEveryEncodingReadsLikeTheCleanFile(t *testing.T) {
 	for _, e := range []encoding.Encoding{
 		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
-		text, err := e.NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
-		require.NoError(t, err)
-		f.write("config", text)
-		assert.Equal(t, want, f.settings(kvm()), e)
+		for _, ending := range []string{"\n", "\r\n", "\r"} {
+			text, err := e.NewEncoder().String(strings.ReplaceAll(clean, "\n", ending))
+			require.NoError(t, err)
+			f.write("config", text)
+			assert.Equal(t, want, f.settings(kvm()), "%v, %q", e, ending)
+		}
 	}
 }
 

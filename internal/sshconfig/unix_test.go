@@ -86,7 +86,7 @@ func TestATokenReachesACommandAsText(t *testing.T) {
 			"\"`printf %%s %r`\"": "@", `\%r`: "@", `'\%r'`: `\@`,
 		} {
 			f.write("config", "User "+Quote(strings.ReplaceAll(user, "%", "%%")))
-			line := f.settings(kvm("ProxyCommand printf '[%%s]' "+template)).ProxyCommand
+			line := f.settings(kvm("ProxyCommand printf '[%%s]' " + template)).ProxyCommand
 			out, err := exec.CommandContext(t.Context(), "/bin/sh", "-c", line).Output()
 			require.NoError(t, err, line)
 			assert.Equal(t, "["+strings.ReplaceAll(want, "@", user)+"]", string(out), line)
