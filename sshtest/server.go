@@ -1,0 +1,165 @@
+// Package sshtest is an SSH server for the unit tests of programs that embed a [sshdial.Dialer].
+// It runs in the test's process, listens on loopback, starts no programs and touches no files.
+//
+//	srv := sshtest.NewServer(t, nil)
+//	d, err := sshdial.New(srv.URI(), srv.ClientConfig())
+package sshtest
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial"
+)
+
+// Config describes a Server. The zero value takes one key, forwards to loopback TCP and refuses commands.
+type Config struct {
+	// Password, unless empty, logs in as well as the key does. Both work for any user name.
+	Password string
+
+	// DenyForwarding refuses dials and listeners, as sshd does under DisableForwarding.
+	DenyForwarding bool
+
+	// Dial stands for the network behind the server. It gets "tcp" or "unix", and the address as the client
+	// wrote it. An error that matches [sshdial.ErrForwardingDenied] forbids a TCP address, as PermitOpen does.
+	// A half-close is passed on if the conn has a CloseWrite method.
+	// The default reaches loopback TCP, "localhost" included, and forbids all else.
+	Dial sshdial.DialFunc
+
+	// Exec stands for the server's shell, and returns the exit status. An empty Line is a login shell.
+	// Its context ends on a signal, when the client closes the session, or with the connection.
+	// It may be called concurrently. Nil refuses commands; subsystems are always refused.
+	Exec func(context.Context, sshdial.Command) int
+}
+
+// Server is a running SSH server. Its methods may be called from any goroutine.
+type Server struct {
+	cfg        Config
+	listener   net.Listener
+	clientKey  keyPair
+	handshakes atomic.Int64
+	gate       gate
+	work       sync.WaitGroup
+
+	mu      sync.Mutex
+	hostKey ssh.Signer
+	conns   map[*connection]bool
+	closed  bool
+}
+
+// NewServer is [Start] for a test: it fails t on an error, and closes the Server when t ends.
+func NewServer(t testing.TB, cfg *Config) *Server {
+	t.Helper()
+	s, err := Start(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+// Start starts a Server on a free loopback port, with fresh keys. It copies cfg, which may be nil.
+func Start(cfg *Config) (*Server, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("sshtest: %w", err)
+	}
+	s := &Server{listener: listener, clientKey: newKeyPair(), hostKey: newKeyPair(), conns: map[*connection]bool{}}
+	if cfg != nil {
+		s.cfg = *cfg
+	}
+	if s.cfg.Dial == nil {
+		s.cfg.Dial = dialLoopback
+	}
+	s.work.Go(func() { acceptAll(listener, s.admit) })
+	return s, nil
+}
+
+func (s *Server) admit(socket net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		_ = socket.Close()
+		return
+	}
+	c, login := newConnection(s.cfg, s.gate.guard(socket)), s.loginConfig(s.hostKey)
+	s.conns[c] = true
+	s.work.Go(func() {
+		c.serve(login)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.conns, c)
+	})
+}
+
+// Addr returns the host:port on which the Server listens.
+func (s *Server) Addr() string { return s.listener.Addr().String() }
+
+// URI returns a target for [sshdial.New], with the user "test".
+func (s *Server) URI() string { return "ssh://test@" + s.Addr() }
+
+// ClientConfig returns a new Config that is isolated from ~/.ssh and the agent, pins the current host key,
+// and has a key that logs in.
+func (s *Server) ClientConfig() *sshdial.Config {
+	return &sshdial.Config{
+		Isolated: true,
+		HostKeys: []string{authorizedKeyLine(s.HostKey())},
+		Auth:     []sshdial.Auth{sshdial.Key(s.ClientKey())},
+	}
+}
+
+// HostKey returns the key that the Server shows to new connections.
+func (s *Server) HostKey() ssh.PublicKey {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.hostKey.PublicKey()
+}
+
+// ClientKey returns the private key that logs in, as the text of an unencrypted OpenSSH key file.
+func (s *Server) ClientKey() []byte { return slices.Clone(s.clientKey.pem) }
+
+// Handshakes counts the logins that have succeeded. Each is counted before its client hears of it.
+func (s *Server) Handshakes() int { return int(s.handshakes.Load()) }
+
+// RotateHostKey gives the Server a new host key. Open connections are left alone.
+func (s *Server) RotateHostKey() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hostKey = newKeyPair()
+}
+
+// DropConnections cuts every open connection, with its forwards, listeners and commands. New ones work.
+func (s *Server) DropConnections() {
+	s.mu.Lock()
+	conns := slices.Collect(maps.Keys(s.conns))
+	s.mu.Unlock()
+	for _, c := range conns {
+		c.drop()
+	}
+}
+
+// Stall holds up all SSH traffic, that of keepalives and new connections too, until resume is called.
+// Nothing is lost. Stalls may overlap, and calling a resume again does nothing.
+func (s *Server) Stall() (resume func()) { return s.gate.shut() }
+
+// Close stops listening, cuts every connection, and waits for calls of Config.Dial and Config.Exec to return.
+// It may be called again, and while the Server is stalled.
+func (s *Server) Close() error {
+	var err error
+	s.mu.Lock()
+	if !s.closed {
+		s.closed, err = true, s.listener.Close()
+	}
+	s.mu.Unlock()
+	s.DropConnections()
+	s.work.Wait()
+	return err
+}
