@@ -3,6 +3,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -232,25 +233,33 @@ func (l *Link) startLogin(ctx context.Context, slot **login) *login {
 	return shared
 }
 
-func (l *Link) resolveAndWalk(ctx context.Context, p *progress, direct bool) (*client, error) {
+// Route returns the hops, the destination last. It reads ssh_config until that has once succeeded.
+func (l *Link) Route(ctx context.Context) ([]*route.Hop, error) {
 	l.mu.Lock()
 	hops := l.hops
 	l.mu.Unlock()
-	if hops == nil {
-		var err error
-		hops, err = await.Call(ctx, await.Grace, func() ([]*route.Hop, error) { return route.Resolve(ctx, l.options.Route) }, nil)
-		if ctx.Err() != nil {
-			return nil, p.interruption(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
-		l.mu.Lock()
-		if l.hops == nil {
-			l.hops = hops
-		}
-		hops = l.hops
-		l.mu.Unlock()
+	if hops != nil {
+		return hops, nil
+	}
+	hops, err := await.Call(ctx, await.Grace, func() ([]*route.Hop, error) { return route.Resolve(ctx, l.options.Route) }, nil)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.hops == nil {
+		l.hops = hops
+	}
+	return l.hops, nil
+}
+
+func (l *Link) resolveAndWalk(ctx context.Context, p *progress, direct bool) (*client, error) {
+	hops, err := l.Route(ctx)
+	if err != nil && ctx.Err() != nil {
+		return nil, p.interruption(ctx)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if l.trace != nil {
 		hops = readOnly(hops)

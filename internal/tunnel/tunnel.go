@@ -29,6 +29,7 @@ type Tunnel struct {
 	accepting, open       context.Context
 	stopAccepting, cutOff context.CancelFunc
 	finished              chan struct{}
+	stranded              chan error
 	last                  atomic.Pointer[error]
 }
 
@@ -60,7 +61,7 @@ func Remote(ctx context.Context, l *link.Link, listen string, connect Connect) (
 func (t *Tunnel) start() (*Tunnel, error) {
 	t.open, t.cutOff = context.WithCancel(context.Background())
 	t.accepting, t.stopAccepting = context.WithCancel(t.open)
-	t.finished = make(chan struct{})
+	t.finished, t.stranded = make(chan struct{}), make(chan error, 1)
 	go t.serve()
 	if err := t.link.Own(t); err != nil {
 		_ = t.Close()
@@ -86,6 +87,10 @@ func (t *Tunnel) serve() {
 		case t.remote:
 			// The login was refused, and trying on would get this address locked out.
 			t.note(err)
+			select {
+			case t.stranded <- err:
+			default:
+			}
 			select {
 			case <-reconnected:
 			case <-t.accepting.Done():
@@ -132,6 +137,9 @@ func (t *Tunnel) LastError() error {
 	}
 	return nil
 }
+
+// Stranded gets the reason when a remote Tunnel has given up logging in again by itself.
+func (t *Tunnel) Stranded() <-chan error { return t.stranded }
 
 // Shutdown stops accepting and waits for open connections. When ctx ends first, it cuts them.
 func (t *Tunnel) Shutdown(ctx context.Context) error {
