@@ -27,6 +27,9 @@ const (
 
 var errNoRelayProgram = errors.New("no program to relay with")
 
+// LacksRelayProgram reports whether err is DialThrough's for a server with none of the programs.
+func LacksRelayProgram(err error) bool { return errors.Is(err, errNoRelayProgram) }
+
 // A RelayProgram joins its standard input and output to an address on the server.
 type RelayProgram struct {
 	name string
@@ -77,6 +80,11 @@ func Netcat(program string) RelayProgram {
 	}}
 }
 
+// NetcatScript joins its input and output to a socket through nc, or falls through if that is missing or unfit.
+func NetcatScript(program, path string) string {
+	return relayScript(target{network: "unix", host: path}, []RelayProgram{Netcat(program)})
+}
+
 // DialThrough connects to an address by running the first of programs that the server has.
 func (l *Link) DialThrough(ctx context.Context, network, addr string, programs ...RelayProgram) (net.Conn, error) {
 	to, err := parseTarget(network, addr)
@@ -123,6 +131,10 @@ func (l *Link) DialThrough(ctx context.Context, network, addr string, programs .
 }
 
 func relayLine(to target, programs []RelayProgram) string {
+	return shell.Script(relayScript(to, programs) + "echo " + saidNoProgram + " >&2; exit 127")
+}
+
+func relayScript(to target, programs []RelayProgram) string {
 	if to.network == "unix" && !strings.HasPrefix(to.host, "/") {
 		to.host = "./" + to.host // never an option
 	}
@@ -130,7 +142,7 @@ func relayLine(to target, programs []RelayProgram) string {
 	for _, program := range programs {
 		fmt.Fprintf(&script, "if command -v %s >/dev/null 2>&1; then %s; fi; ", shell.Quote(program.name), program.script(to))
 	}
-	return shell.Script(script.String() + "echo " + saidNoProgram + " >&2; exit 127")
+	return script.String()
 }
 
 // explainRelay returns nil for a quiet program that connected and has already finished.

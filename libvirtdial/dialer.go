@@ -1,0 +1,185 @@
+// Package libvirtdial connects to a libvirt daemon by the URI that virsh would take: over SSH, a Unix
+// socket, TCP, TLS or a local program. Its [Dialer] is go-libvirt's socket.Dialer.
+//
+//	d, err := libvirtdial.New("qemu+ssh://ann@kvm.example/system", nil)
+//	if err != nil {
+//		return err
+//	}
+//	defer d.Close()
+//	client := libvirt.NewWithDialer(d)
+//	err = client.ConnectToURI(libvirt.ConnectURI(d.RemoteURI()))
+//
+// Over SSH it forwards to the daemon's socket, and where the server forbids that it runs virt-ssh-helper,
+// nc or socat there. docs/libvirt.md lists the transports and parameters.
+package libvirtdial
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/link"
+)
+
+const defaultTimeout = 30 * time.Second
+
+// Dialer makes connections to one libvirt daemon, for any number of goroutines. Make one with [New].
+// Failures are of type [*sshdial.Error].
+type Dialer struct {
+	remoteURI string
+	host      string // as errors name it
+	transport string
+	timeout   time.Duration
+	log       *slog.Logger
+	ssh       *sshdial.Dialer // nil unless SSH runs in this process
+	ways      []way
+	lastWay   *atomic.Int32 // the one that worked
+	life      *lifetime
+}
+
+// New returns a Dialer for driver[+transport]://[user@][host][:port]/[path][?parameters]. It copies cfg,
+// which may be nil, and checks syntax only. A parameter that cannot take effect is an error, or a warning
+// in cfg.Logger.
+//
+// Of cfg, the transports other than SSH use Timeout and Logger; tcp and tls also DialContext; tls also
+// Isolated, which then demands pkipath. CommandFallback matters to [Dialer.SSH] only.
+func New(uri string, cfg *sshdial.Config) (*Dialer, error) {
+	cfg = cmp.Or(cfg, &sshdial.Config{})
+	u, err := parseURI(uri)
+	if err != nil {
+		return nil, fault.At(fault.Config, u.hostName(), err)
+	}
+	d := &Dialer{
+		remoteURI: u.remoteName, host: u.hostName(), transport: u.transport,
+		timeout: cmp.Or(cfg.Timeout, defaultTimeout), log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		lastWay: new(atomic.Int32), life: newLifetime(),
+	}
+	if err := d.plan(u, cfg); err != nil {
+		return nil, fault.At(fault.Config, d.host, err)
+	}
+	u.warnOfUnused(d.log)
+	return d, nil
+}
+
+// plan lists the ways to the daemon.
+func (d *Dialer) plan(u libvirtURI, cfg *sshdial.Config) (err error) {
+	switch {
+	case cfg.Timeout < 0:
+		err = refusal("a negative Config.Timeout has no meaning", "")
+	case u.runsProgram():
+		d.ways, err = programWays(u, cfg, d.log)
+	case u.isSSH():
+		d.ssh, err = sshdial.NewFromURI(u.URI, cfg)
+		d.ways = sshWays(u)
+	case u.transport == "unix":
+		d.ways = unixWays(u)
+	default:
+		d.ways, err = networkWays(u, cfg)
+	}
+	return err
+}
+
+// Dial is [Dialer.DialContext] with no context.
+func (d *Dialer) Dial() (net.Conn, error) { return d.DialContext(context.Background()) }
+
+// DialContext returns a connection on which the daemon has answered a harmless call, since go-libvirt
+// would hide the cause of a later failure. Otherwise the error says what each way to the daemon answered.
+// The way that worked is tried first the next time.
+//
+// Config.Timeout, else 30 seconds, bounds what follows the SSH login. The conn outlives ctx.
+func (d *Dialer) DialContext(ctx context.Context) (net.Conn, error) {
+	ctx, leave, err := d.life.enter(ctx)
+	if err != nil {
+		return nil, fault.At(fault.Connect, d.host, err)
+	}
+	defer leave()
+	a := attempt{host: d.host, life: d.life}
+	if d.ssh != nil {
+		a.link = link.Handle(*d.ssh).Link()
+		if err := a.link.Ready(ctx); err != nil {
+			return nil, err
+		}
+		a.host = a.link.Name()
+	}
+	conn, worked, err := d.search(ctx, a, int(d.lastWay.Load()))
+	if err != nil {
+		return nil, err
+	}
+	d.lastWay.Store(int32(worked))
+	return conn, nil
+}
+
+// RemoteURI returns the name to give go-libvirt's ConnectToURI: the URI without its transport, its host
+// and the parameters that are the client's, or else the name parameter.
+func (d *Dialer) RemoteURI() string { return d.remoteURI }
+
+// Diagnose connects afresh and reports each stage up to the first failure. The last step says which way
+// reached the daemon. Like [sshdial.Dialer.Diagnose], it changes nothing but may prompt.
+func (d *Dialer) Diagnose(ctx context.Context) sshdial.Report {
+	ctx, leave, err := d.life.enter(ctx)
+	if err != nil {
+		return sshdial.Report{Steps: []sshdial.Step{{Stage: fault.Connect, Host: d.host, Err: fault.At(fault.Connect, d.host, err)}}}
+	}
+	defer leave()
+	if d.ssh == nil {
+		return d.diagnoseWithoutSSH(ctx)
+	}
+	var report sshdial.Report
+	for _, step := range link.Handle(*d.ssh).Link().Diagnose(ctx, func(ctx context.Context, trial *link.Link) (string, error) {
+		return d.reach(ctx, attempt{host: trial.Name(), life: d.life, link: trial})
+	}) {
+		report.Steps = append(report.Steps, sshdial.Step(step))
+	}
+	return report
+}
+
+func (d *Dialer) diagnoseWithoutSSH(ctx context.Context) sshdial.Report {
+	var steps []sshdial.Step
+	began := time.Now()
+	passed := func(stage fault.Stage, detail string) {
+		steps = append(steps, sshdial.Step{Stage: stage, Host: d.host, Detail: fault.Escape(detail), Took: time.Since(began)})
+		began = time.Now()
+	}
+	passed(fault.Config, "transport "+d.transport)
+	if detail, err := d.reach(ctx, attempt{host: d.host, life: d.life, trace: passed}); err != nil {
+		stage := fault.At(fault.Open, d.host, err).Stage
+		steps = slices.DeleteFunc(steps, func(step sshdial.Step) bool { return step.Stage == stage })
+		steps = append(steps, sshdial.Step{Stage: stage, Host: d.host, Took: time.Since(began), Err: err})
+	} else {
+		passed(fault.Open, detail)
+	}
+	return sshdial.Report{Steps: steps}
+}
+
+func (d *Dialer) reach(ctx context.Context, a attempt) (detail string, _ error) {
+	conn, worked, err := d.search(ctx, a, 0)
+	if err != nil {
+		return "", err
+	}
+	_ = conn.Close() // the daemon has answered, which is all that was asked
+	return "libvirt answered through " + d.ways[worked].String(), nil
+}
+
+// SSH returns the Dialer of the SSH connection, to reach guests or run commands without a second login.
+// It is nil for other transports, and when command= names a program to do the SSH. Close closes it.
+func (d *Dialer) SSH() *sshdial.Dialer { return d.ssh }
+
+// Close closes the Dialer with its conns and waits for its local programs to end.
+// Later calls fail with [net.ErrClosed].
+func (d *Dialer) Close() error {
+	d.life.end()
+	if d.ssh != nil {
+		return d.ssh.Close()
+	}
+	return nil
+}
+
+func refusal(cause, hint string) error {
+	return &fault.Error{Stage: fault.Config, Err: fault.Worded(cause), Hint: hint}
+}

@@ -1,0 +1,91 @@
+package libvirtdial
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/route"
+)
+
+// clientParams returns the parameters that never go to the daemon.
+func clientParams() []string {
+	return append(route.ParamNames(),
+		"name", "socket", "mode", "proxy", "netcat", "command", "pkipath", "no_sanity", "tls_priority", "auth", "authfile")
+}
+
+// usedParams returns the parameters that take effect on u's transport.
+func (u libvirtURI) usedParams() []string {
+	switch {
+	case u.isSSH() && u.runsProgram():
+		return append(route.ParamNames(), "name", "socket", "mode", "proxy", "netcat", "command")
+	case u.isSSH():
+		return append(route.ParamNames(), "name", "socket", "mode", "proxy", "netcat")
+	case u.transport == "unix":
+		return []string{"name", "socket", "mode"}
+	case u.transport == "tls":
+		return []string{"name", "pkipath", "no_verify", "no_sanity"}
+	case u.transport == "ext":
+		return []string{"name", "command"}
+	}
+	return []string{"name"}
+}
+
+func (u *libvirtURI) readParams() (err error) {
+	for _, name := range []string{"no_verify", "no_tty", "no_sanity"} {
+		if _, err := u.query().Flag(name); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{"name", "socket", "netcat", "command", "pkipath"} {
+		if strings.ContainsRune(u.param(name), 0) {
+			return refusal("the URI parameter "+name+" holds a NUL byte", "")
+		}
+	}
+	for _, name := range []string{"name", "netcat"} {
+		if strings.HasPrefix(u.param(name), "-") {
+			return refusal("the URI parameter "+name+" starts with -, like an option", "")
+		}
+	}
+	var modeErr, proxyErr error
+	u.mode, modeErr = u.choice("mode", "auto", "legacy", "direct")
+	u.proxy, proxyErr = u.choice("proxy", "auto", "native", "netcat")
+	if err := cmp.Or(modeErr, proxyErr); err != nil || !u.isSSH() {
+		return err
+	}
+	switch {
+	case u.proxy == "native" && u.param("netcat") != "":
+		return refusal("the URI has both proxy=native and netcat", "remove one of them")
+	case u.proxy == "native" && u.param("socket") != "":
+		return refusal("the URI has both proxy=native and socket, and virt-ssh-helper may pick another daemon than that socket's", "remove one of them")
+	case u.param("netcat") != "":
+		u.proxy = "netcat"
+	}
+	return nil
+}
+
+// warnOfUnused logs each part of the URI that has no effect. virsh accepts these, so they are no error.
+func (u libvirtURI) warnOfUnused(log *slog.Logger) {
+	log = log.With("host", u.hostName(), "transport", u.transport)
+	for name, value := range u.query().All() {
+		switch {
+		case !slices.Contains(clientParams(), name):
+			if nearest := fault.Nearest(name, clientParams()); nearest != "" {
+				log.Warn("unknown URI parameter goes to the daemon", "parameter", name, "nearest", nearest)
+			}
+		case value != "" && !slices.Contains(u.usedParams(), name):
+			log.Warn("URI parameter has no effect", "parameter", name)
+		}
+	}
+	if _, given := u.Password(); given && (!u.isSSH() || u.runsProgram()) {
+		log.Warn("the URI's password has no effect")
+	}
+	if u.User() != "" && !u.isSSH() {
+		log.Warn("the URI's user has no effect")
+	}
+	if off, _ := u.query().Flag("no_verify"); off && u.transport == "tls" {
+		log.Warn("the server's certificate is not checked, since the URI says no_verify")
+	}
+}

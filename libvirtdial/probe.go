@@ -1,0 +1,83 @@
+package libvirtdial
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/sshdial/sshdial/internal/fault"
+)
+
+// From libvirt's RPC protocol.
+const (
+	remoteProgram = 0x20008086
+	procAuthList  = 66
+	typeReply     = 1
+	headerSize    = 28
+	largestReply  = 64 << 10 // far above any answer to AUTH_LIST
+)
+
+var errNotLibvirt = errors.New("what answered is not libvirt")
+
+type header struct{ Length, Program, Version, Procedure, Type, Serial, Status uint32 }
+
+// probe asks which authentication the daemon wants, and consumes the reply. The call needs no
+// authentication itself and may be repeated, so the client can begin as on a new connection.
+func probe(conn net.Conn) error {
+	// If the peer has gone, the read tells why and the write does not.
+	_ = binary.Write(conn, binary.BigEndian, header{Length: headerSize, Program: remoteProgram, Version: 1, Procedure: procAuthList})
+
+	// Other text may be shorter than a header, so the length alone must be able to give it away.
+	raw := make([]byte, headerSize)
+	n, err := io.ReadAtLeast(conn, raw, 1)
+	if err == nil && raw[0] == 0 {
+		var more int
+		more, err = io.ReadFull(conn, raw[n:])
+		n += more
+	}
+	if err != nil {
+		return endedEarly(err)
+	}
+	var reply header
+	_ = binary.Read(bytes.NewReader(raw), binary.BigEndian, &reply) // raw has the header's size
+	if reply.Program != remoteProgram || reply.Procedure != procAuthList || reply.Type != typeReply ||
+		reply.Length < headerSize || reply.Length > largestReply {
+		return fmt.Errorf("%w: it began with %q", errNotLibvirt, raw[:n])
+	}
+	_, err = io.CopyN(io.Discard, conn, int64(reply.Length-headerSize))
+	return endedEarly(err)
+}
+
+func endedEarly(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the connection was closed before the daemon answered")
+	}
+	return err
+}
+
+// converse runs talk until ctx ends, and closes conn unless it succeeds. It does without deadlines,
+// which a conn from Config.DialContext may not have.
+func converse(ctx context.Context, conn net.Conn, doing string, talk func(net.Conn) error) error {
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	err := talk(conn)
+	if !stop() {
+		err = fmt.Errorf("%w while %s%s", interruption(ctx), doing, saidSoFar(conn))
+	}
+	if err != nil {
+		_ = conn.Close()
+	}
+	return err
+}
+
+// interruption returns why ctx ended. A caller's own cause is made to match ctx.Err as well.
+func interruption(ctx context.Context) error {
+	cause := context.Cause(ctx)
+	if errors.Is(cause, net.ErrClosed) {
+		return cause
+	}
+	return fault.Worded(cause.Error(), cause, ctx.Err())
+}

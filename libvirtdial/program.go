@@ -1,0 +1,154 @@
+package libvirtdial
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/hostkey"
+	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/shell"
+	"github.com/sshdial/sshdial/internal/stream"
+)
+
+// programGrace is how long Close lets a program take its input and exit.
+const programGrace = 3 * time.Second
+
+// programWays returns the one way of +ext and of command=.
+func programWays(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (_ []way, err error) {
+	program := u.param("command")
+	switch {
+	case !cfg.AllowURICommand:
+		return nil, refusal("command= and +ext run a local program, which is not allowed",
+			"set Config.AllowURICommand if whoever writes the URI may run programs here")
+	case program == "":
+		return nil, refusal("the transport ext needs a program", "add command= to the URI")
+	}
+	var args []string
+	if u.isSSH() {
+		args, err = sshArgs(u, cfg, log)
+	}
+	return []way{{means: program, hint: "check that the program runs, and that it reaches a running daemon", open: func(_ context.Context, a attempt) (net.Conn, error) {
+		return startProgram(a.life, program, args)
+	}}}, err
+}
+
+type programConn struct {
+	*stream.Conn
+	process *stream.Process
+}
+
+func startProgram(life *lifetime, program string, args []string) (net.Conn, error) {
+	process, err := stream.StartProcess(shell.Program(context.Background(), program, args...))
+	if err != nil {
+		return nil, fault.At(fault.Connect, "", err)
+	}
+	var conn *stream.Conn
+	ready := make(chan struct{})
+	defer close(ready)
+	release := life.hold(func() {
+		<-ready
+		_ = conn.Close()
+		await.Within(programGrace, conn.Done())
+		process.Stop()
+	})
+	conn = stream.New(process, stream.Addr("command", ""), stream.Addr("command", program), release)
+	return programConn{conn, process}, nil
+}
+
+// saidSoFar returns, as the end of a sentence, what a local program that has not exited has complained of.
+func saidSoFar(conn net.Conn) string {
+	if program, ok := conn.(programConn); ok && len(program.process.Stderr()) > 0 {
+		return ": " + fault.OneLine(program.process.Stderr())
+	}
+	return ""
+}
+
+// sshArgs returns the arguments that virsh gives ssh, and options for what virsh has no parameter for.
+func sshArgs(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (args []string, _ error) {
+	if len(cfg.HostKeys) > 0 || cfg.DialContext != nil {
+		return nil, refusal("the program in command= cannot be held to Config.HostKeys or Config.DialContext", "remove command=, and SSH runs in this process")
+	}
+	if len(cfg.Auth) > 0 || cfg.Isolated {
+		log.Warn("Config.Auth and Config.Isolated have no effect on the program in command=", "host", u.hostName())
+	}
+	var r route.Request
+	if err := r.ReadParams(u.query(), true); err != nil {
+		return nil, err
+	}
+	if u.Port() != 0 {
+		args = append(args, "-p", strconv.Itoa(u.Port()))
+	}
+	if u.User() != "" {
+		args = append(args, "-l", u.User())
+	}
+	for _, key := range r.URI.Auth {
+		args = append(args, "-i", key.Path)
+	}
+	if cfg.ConfigFile != "" {
+		args = append(args, "-F", cfg.ConfigFile)
+	}
+	args = append(args, "-T", "-e", "none")
+	for _, option := range sshOptions(r, cfg) {
+		args = append(args, "-o", option)
+	}
+	script, err := remoteScript(u)
+	return append(args, "--", u.Host(), shell.Script(script)), err
+}
+
+// sshOptions is in order of precedence, since ssh keeps the first value that it gets.
+func sshOptions(r route.Request, cfg *sshdial.Config) (options []string) {
+	if r.NoTTY {
+		options = append(options, "BatchMode=yes")
+	}
+	checking := map[sshdial.HostKeyPolicy]string{
+		sshdial.HostKeyStrict: "yes", sshdial.HostKeyAcceptNew: "accept-new", sshdial.HostKeyInsecureIgnore: "no",
+	}[cfg.HostKeyPolicy]
+	if r.URI.Policy != nil {
+		checking = cmp.Or(checking, map[hostkey.Policy]string{hostkey.Ask: "ask", hostkey.AcceptNew: "accept-new", hostkey.Ignore: "no"}[*r.URI.Policy])
+	}
+	if checking != "" {
+		options = append(options, "StrictHostKeyChecking="+checking)
+	}
+	files := slices.Clone(cfg.KnownHostsFiles)
+	if len(files) == 0 {
+		files = r.URI.KnownHosts
+	}
+	for i, file := range files {
+		files[i] = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%").Replace(file) + `"`
+	}
+	if len(files) > 0 {
+		options = append(options, "UserKnownHostsFile="+strings.Join(files, " "))
+	}
+	if len(r.Order) > 0 {
+		methods := strings.NewReplacer("agent", "publickey", "privkey", "publickey").Replace(strings.Join(r.Order, ","))
+		options = append(options, "PreferredAuthentications="+methods)
+	}
+	return append(options, cfg.Options...)
+}
+
+// remoteScript chooses on the server, as virsh's does, since each further run of ssh would be a login.
+func remoteScript(u libvirtURI) (string, error) {
+	var script, lacking string
+	if u.proxy == "native" || u.proxy == "auto" && u.helperMayChoose() {
+		script, lacking = helperScript(u), helper
+	}
+	if u.proxy != "native" && (!u.session || u.param("socket") != "") {
+		sockets := u.socketsIn(systemFolder)
+		lacking = cmp.Or(u.param("netcat"), "nc")
+		script += link.NetcatScript(lacking, sockets[len(sockets)-1])
+	}
+	if script == "" {
+		return "", refusal("with command=, only "+helper+" can find a session's socket", "add socket= to the URI")
+	}
+	return script + "echo " + shell.Quote("the server has no usable "+lacking) + " >&2; exit 127", nil
+}

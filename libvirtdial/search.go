@@ -1,0 +1,150 @@
+package libvirtdial
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/link"
+)
+
+// A way is one means of getting a conn that may lead to the daemon.
+type way struct {
+	means    string // "forwarding", "virt-ssh-helper", "tls"
+	target   string // a socket or an address; may be empty
+	forwards bool
+	open     func(context.Context, attempt) (net.Conn, error)
+	hint     string // for when it is the only way, and no daemon answers on it
+}
+
+func (w way) String() string {
+	if w.target == "" {
+		return w.means
+	}
+	return w.means + " to " + w.target
+}
+
+// An attempt is what one Dial or Diagnose gives the ways.
+type attempt struct {
+	host  string
+	life  *lifetime
+	link  *link.Link                // nil unless SSH runs in this process
+	trace func(fault.Stage, string) // may be nil
+}
+
+func (a attempt) passed(stage fault.Stage, detail string) {
+	if a.trace != nil {
+		a.trace(stage, detail)
+	}
+}
+
+// An answer is why a way failed.
+type answer struct {
+	way
+	err *fault.Error
+}
+
+// search tries the way at first and then the others, and returns the conn and index of the one that works.
+func (d *Dialer) search(ctx context.Context, a attempt, first int) (net.Conn, int, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, d.timeout,
+		fault.Worded(fmt.Sprintf("timed out after %s", d.timeout), os.ErrDeadlineExceeded, context.DeadlineExceeded))
+	defer cancel()
+	order := []int{first}
+	for i := range d.ways {
+		if i != first {
+			order = append(order, i)
+		}
+	}
+	var answers []answer
+	for _, i := range order {
+		w := d.ways[i]
+		conn, err := w.try(ctx, a)
+		if err == nil {
+			d.log.Debug("libvirt answered", "host", a.host, "way", w.String())
+			return conn, i, nil
+		}
+		failure := fault.At(fault.Open, a.host, err)
+		d.log.Debug("no libvirt this way", "host", a.host, "way", w.String(), "error", failure.Error())
+		if a.link != nil && w.lostSSH(failure) {
+			return nil, 0, failure
+		}
+		if answers = append(answers, answer{w, failure}); ctx.Err() != nil {
+			break
+		}
+	}
+	for i, failed := range answers {
+		if failed.forwards && ctx.Err() == nil {
+			answers[i].err = fault.At(fault.Open, a.host, a.link.InspectSocket(ctx, failed.target, failed.err))
+		}
+	}
+	return nil, 0, unreachable(answers)
+}
+
+func (w way) try(ctx context.Context, a attempt) (net.Conn, error) {
+	if ctx.Err() != nil {
+		return nil, interruption(ctx)
+	}
+	conn, err := w.open(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	if err := converse(ctx, conn, "waiting for the daemon's answer", probe); err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
+// lostSSH reports whether a failure is the SSH connection's, which every other way would meet too.
+func (w way) lostSSH(failure *fault.Error) bool {
+	// StrictHostKeyChecking no lets a bad key run commands and forward nothing.
+	if w.forwards && (errors.Is(failure, fault.ErrHostKeyChanged) || errors.Is(failure, fault.ErrHostKeyRevoked)) {
+		return false
+	}
+	return failure.Stage != fault.Open || errors.Is(failure, fault.ErrConnectionLost) || errors.Is(failure, net.ErrClosed)
+}
+
+// unreachable joins the answers into one error, which matches the causes of them all.
+func unreachable(answers []answer) error {
+	var (
+		texts  []string
+		causes []error
+	)
+	for _, failed := range answers {
+		name, text := failed.String(), failed.err.Err.Error()
+		if strings.Contains(text, failed.target) {
+			name = failed.means
+		}
+		texts, causes = append(texts, fmt.Sprintf("[%s] %s", name, text)), append(causes, failed.err.Err)
+	}
+	last := answers[len(answers)-1]
+	text := strings.Join(texts, " ")
+	slices.Reverse(causes) // Timeout goes by the first cause that can tell, and only the last way can have timed out
+	return &fault.Error{
+		Stage: last.err.Stage, Host: last.err.Host,
+		Err:  fault.Worded("cannot reach libvirt: "+text, causes...),
+		Hint: hintFor(last, text),
+	}
+}
+
+// hintFor goes by text, since that is all that a remote program gives.
+func hintFor(last answer, said string) string {
+	switch said = strings.ToLower(said); {
+	case errors.Is(last.err, context.Canceled), errors.Is(last.err, net.ErrClosed):
+		return ""
+	case last.hint != "":
+		return cmp.Or(last.err.Hint, last.hint)
+	case strings.Contains(said, "permission denied"), strings.Contains(said, "no permission"):
+		return "add the user to the group that owns libvirt's socket, usually libvirt"
+	case link.LacksRelayProgram(last.err) && !strings.Contains(said, "does not exist"):
+		return "install OpenBSD's nc or socat on the server, or allow forwarding in its sshd_config"
+	case errors.Is(last.err, errNotLibvirt):
+		return "check that the socket is libvirt's, and that no login script or forced command writes to standard output"
+	}
+	return "check that libvirtd or the driver's daemon, such as virtqemud, is running there, and give socket= if it listens elsewhere"
+}
