@@ -1,0 +1,85 @@
+//go:build unix
+
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/rig"
+)
+
+func TestBadOrContradictoryArgumentsAreErrorsAtTheirAttribute(t *testing.T) {
+	p := newPlugin(t)
+	key, other := rig.NewKey(t, rig.Ed25519), rig.NewKey(t, rig.Ed25519)
+	pem, cert := string(key.PEM), string(ssh.MarshalAuthorizedKey(key.CertifyUser(t, other, "ann").Cert))
+	byHost := arguments{"host": "gate", "remote_socket": "/run/db.sock"}.with
+	byURI := func(uri string) arguments { return byHost(arguments{"host": "", "uri": uri}) }
+	for _, c := range []struct {
+		args arguments
+		want string
+	}{
+		{byURI(""), ": Missing argument: Give host or uri"},
+		{byHost(arguments{"uri": "ssh://gate"}), "host: Conflicting"},
+		{byURI("gate").with(arguments{"user": "ann"}), "user: Conflicting"},
+		{byURI("gate").with(arguments{"port": "22"}), "port: Conflicting"},
+		{byURI("ssh://ann:hunter2@gate").with(arguments{"password": "hunter2"}), "password: Conflicting"},
+		{byURI("ssh://gate?knownhosts=/file").with(arguments{"host_key": key.Line()}), "host_key: Conflicting"},
+		{byURI("ssh://gate?sshauth=agent").with(arguments{"agent": "false"}), "agent: Conflicting"},
+		{byURI("ssh://ann:hunter2@gate:port"), "uri: Invalid"},
+		{byURI("ssh://gate?keyfil=x"), "uri: Invalid.*\n\nHint: did you mean keyfile"},
+		{byURI("ssh://gate/path"), "uri: Invalid"},
+		{byURI("ssh://gate?no_verify=1"), "uri: .*always checked"},
+		{byURI("ssh://gate?known_hosts_verify=auto"), "uri: .*always checked"},
+		{byHost(arguments{"host": "gate:22"}), "host: Invalid"},
+		{byHost(arguments{"host": "ann@gate"}), "host: Invalid"},
+		{byHost(arguments{"user": "-l"}), "user: Invalid"},
+		{byHost(arguments{"port": "65536"}), "port: Invalid"},
+		{byHost(arguments{"timeout": "5"}), "timeout: Invalid"},
+		{byHost(arguments{"timeout": "0s"}), "timeout: Invalid"},
+		{byHost(arguments{"host_key": "hunter2"}), "host_key: Invalid"},
+		{byHost(arguments{"host_key": pem}), "host_key: .*is a private key"},
+		{byHost(arguments{"private_key": "hunter2"}), "private_key: .*not its path"},
+		{byHost(arguments{"private_key": string(key.Encrypted(t, "hunter2").PEM)}), "private_key: .*ssh-add"},
+		{byHost(arguments{"certificate": cert}), "certificate: .*needs private_key"},
+		{byHost(arguments{"certificate": cert, "private_key": pem}), "certificate: Invalid"},
+		{byHost(arguments{"bastion_password": "hunter2"}), "bastion_password: .*needs bastion_host"},
+		{byHost(arguments{"bastion_host": "b", "bastion_certificate": cert, "private_key": pem}), "bastion_certificate: Invalid"},
+		{byHost(arguments{"remote_host": "db"}), "remote_host: Conflicting"},
+		{byHost(arguments{"remote_port": "1"}), "remote_port: Conflicting"},
+		{byHost(arguments{"remote_socket": "db.sock"}), "remote_socket: Invalid"},
+		{arguments{"host": "gate", "remote_host": "db"}, ": Missing argument: Give remote_host and remote_port"},
+		{arguments{"host": "gate", "remote_host": "/run/db", "remote_port": "1"}, "remote_host: Invalid"},
+	} {
+		got := p.validate("sshdial_tunnel", c.args)
+		assert.Regexp(t, "^"+c.want, got)
+		assert.NotContains(t, got, "hunter2")
+	}
+	assert.Empty(t, p.validate("sshdial_tunnel", arguments{"host": "[::1]", "remote_host": "::1", "remote_port": "1"}))
+}
+
+func TestUnknownValuesPassValidationButAreNeverTakenForUnset(t *testing.T) {
+	p := newPlugin(t)
+	args := arguments{}
+	for _, attribute := range p.schemas["sshdial_tunnel"].Block.Attributes {
+		if attribute.Optional {
+			args[attribute.Name] = unknown
+		}
+	}
+	assert.Empty(t, p.validate("sshdial_tunnel", args))
+	assert.Contains(t, p.refusal(arguments{"uri": rig.ClosedPort(t), "host_key": unknown}), "Unknown arguments")
+}
+
+func TestSecretsAreSensitive(t *testing.T) {
+	for name, schema := range newPlugin(t).schemas {
+		var sensitive []string
+		for _, attribute := range schema.Block.Attributes {
+			if attribute.Sensitive {
+				sensitive = append(sensitive, attribute.Name)
+			}
+		}
+		assert.ElementsMatch(t, []string{"uri", "password", "private_key", "bastion_password", "bastion_private_key"}, sensitive, name)
+	}
+}
