@@ -22,6 +22,7 @@ type SSHDConfig struct {
 	KeyOptions          []string // authorized_keys options for SSHD.Key
 	Unauthorized        bool     // SSHD.Key is refused until it is passed to Authorize
 	Env                 []string // NAME=value for sessions, such as PATH
+	Names               []string // host names that this server alone resolves, to 127.0.0.1
 	Password            string   // turns password logins on
 	KeyboardInteractive bool     // PAM asks for Password; SystemOpenSSH only
 	Penalties           bool     // keep OpenSSH 10's PerSourcePenalties
@@ -53,6 +54,10 @@ func StartSSHD(t testing.TB, cfg SSHDConfig) *SSHD {
 		l.Env = user.pamEnv(t)
 	} else {
 		l.Env = user.env(t)
+	}
+	if len(cfg.Names) > 0 {
+		hosts := lines("127.0.0.1 localhost " + strings.Join(cfg.Names, " "))
+		l.Env = append(l.Env, "NSS_WRAPPER_HOSTS="+WriteFile(t, filepath.Join(dir, "hosts"), hosts))
 	}
 	if isRoot() {
 		// Root's sshd needs an empty folder at a compiled-in path, which is otherwise made with the service.
