@@ -74,6 +74,7 @@ func (l *Login) sourceKeys(source Source) []key {
 		}
 		keys = l.fileKeys(path, source.Passphrase, named)
 	}
+	l.explicit = append(l.explicit, keys...)
 	return withCertificate(keys, source.Certificate)
 }
 
@@ -204,7 +205,7 @@ func (l *Login) configuredCertificates(keys []key, complain bool) (certified []k
 				certified = append(certified, keys[i].certified(cert))
 				continue
 			}
-			err = errors.New("neither an IdentityFile nor the agent holds its key")
+			err = errors.New("no key file or agent holds its key")
 		}
 		if complain {
 			l.skip("certificate "+path, err)
@@ -226,7 +227,7 @@ func (l *Login) configuredKeys(useAgent, useFiles bool) []key {
 	if useAgent && l.Settings.IdentityAgent != "" {
 		held = l.agentAt(l.Settings.IdentityAgent).keys()
 	}
-	certificates := l.configuredCertificates(slices.Concat(files, held), true)
+	certificates := l.configuredCertificates(slices.Concat(files, held, l.explicit), true)
 	files = append(certificates, files...)
 
 	var first, second []key

@@ -60,6 +60,7 @@ type Login struct {
 	agents    []*agentConn
 	sessionID []byte
 	offered   map[string]bool // keys on which the server has ruled
+	explicit  []key           // keys that the program or the URI named, which a CertificateFile may certify
 	locked    []key           // keys whose public half is unknown without the passphrase
 
 	allowed   []string

@@ -26,6 +26,9 @@ import (
 // a connection pool's retries do not get the address locked out.
 const refusalReplay = 5 * time.Second
 
+// teardownWait covers the slowest end of a cancelled login: a ProxyCommand that has to be killed.
+const teardownWait = 2 * time.Second
+
 // Options are all that a Link is made from. The functions may be nil.
 type Options struct {
 	Route           route.Request
@@ -185,7 +188,7 @@ func (l *Link) leave(ctx context.Context, slot **login, shared *login) (*client,
 		shared.cancel(why(ctx))
 	}
 	l.mu.Unlock()
-	if last && await.Within(2*await.Grace, shared.done) && errors.Is(shared.err, ctx.Err()) {
+	if last && await.Within(teardownWait, shared.done) && errors.Is(shared.err, ctx.Err()) {
 		return nil, shared.err
 	}
 	return nil, shared.progress.interruption(ctx)

@@ -1,0 +1,215 @@
+package sshdial_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/rig"
+)
+
+func output(t testing.TB, d *sshdial.Dialer, line string) string {
+	t.Helper()
+	var out strings.Builder
+	require.NoError(t, d.Run(within(t, patience), sshdial.Command{Line: line, Stdout: &out}))
+	return out.String()
+}
+
+func TestRunPassesStreamsByteForByte(t *testing.T) {
+	t.Parallel()
+	d, sent := dialerOnSSHD(t), seededBytes(4, 3<<20)
+	var stdout, stderr, both bytes.Buffer
+	require.NoError(t, d.Run(t.Context(), sshdial.Command{Line: "tee /dev/stderr", Stdin: bytes.NewReader(sent), Stdout: &stdout, Stderr: &stderr}))
+	assert.True(t, bytes.Equal(sent, stdout.Bytes()))
+	assert.True(t, bytes.Equal(sent, stderr.Bytes()))
+	require.NoError(t, d.Run(t.Context(), sshdial.Command{Line: "tee /dev/stderr", Stdin: bytes.NewReader(sent), Stdout: &both, Stderr: &both}))
+	assert.Equal(t, 2*len(sent), both.Len())
+	assert.Empty(t, output(t, d, "cat"), "a nil Stdin is empty")
+	assert.NoError(t, d.Run(t.Context(), sshdial.Command{Line: "true", Stdin: bytes.NewReader(sent)}), "input may go unread")
+}
+
+func TestRunReportsStatusAndSignal(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t)
+	var exit *sshdial.ExitError
+	require.ErrorAs(t, d.Run(t.Context(), sshdial.Command{Line: `seq 100000 >&2; printf 'disk \033[31mfull\n' >&2; exit 7`}), &exit)
+	assert.Equal(t, 7, exit.Status)
+	assert.Len(t, exit.Stderr, 4096)
+	assert.Contains(t, exit.Error(), `disk \x1b[31mfull`)
+	require.ErrorAs(t, d.Run(t.Context(), sshdial.Command{Line: "kill -TERM $$"}), &exit)
+	assert.Equal(t, sshdial.ExitError{Status: 143, Signal: "TERM"}, *exit)
+}
+
+func TestEnvArrivesOrIsAnError(t *testing.T) {
+	t.Parallel()
+	host := startSSHD(t, "AcceptEnv APP_*")
+	d := newDialer(t, host.URI(), login(host, "SetEnv=APP_SET=configured IGNORED=1"))
+	var out strings.Builder
+	require.NoError(t, d.Run(t.Context(), sshdial.Command{Line: `echo "$APP_X $APP_SET"`, Env: []string{"APP_X=a=$(b)"}, Stdout: &out}))
+	assert.Equal(t, "a=$(b) configured\n", out.String())
+	err := d.Run(t.Context(), sshdial.Command{Line: "touch ran", Env: []string{"TOKEN=hunter2"}})
+	requireFailure(t, err, sshdial.StageOpen, nil, "TOKEN", "AcceptEnv")
+	assert.NotContains(t, err.Error(), "hunter2")
+	assert.NoFileExists(t, filepath.Join(host.Home, "ran"))
+	requireFailure(t, d.Run(t.Context(), sshdial.Command{Line: "true", Env: []string{"bare"}}), sshdial.StageConfig, nil, "NAME=value")
+}
+
+func TestCancellingRunSignalsTheCommand(t *testing.T) {
+	t.Parallel()
+	host := &rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: rig.OpenSSH10(t)}).Host
+	d := newDialer(t, host.URI(), login(host))
+	var out transcript
+	ctx, cancel := context.WithCancel(t.Context())
+	result := inBackground(func() error {
+		return d.Run(ctx, sshdial.Command{Line: "trap 'touch signalled; exit' TERM; sleep 600 & echo ready; wait", Stdout: &out})
+	})
+	out.await(t, "ready")
+	cancel()
+	assert.ErrorIs(t, receive(t, result), context.Canceled)
+	eventually(t, func() bool { _, err := os.Stat(filepath.Join(host.Home, "signalled")); return err == nil })
+}
+
+func TestRunLeavesNoReaderOnItsInput(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t)
+	pipeOut, pipeIn, err := os.Pipe()
+	require.NoError(t, err)
+	near, far := net.Pipe()
+	for in, out := range map[io.WriteCloser]io.ReadCloser{pipeIn: pipeOut, far: near} {
+		for range 3 {
+			require.NoError(t, d.Run(t.Context(), sshdial.Command{Line: "true", Stdin: out}))
+		}
+		go func() { _, _ = io.WriteString(in, "next line\n"); in.Close() }()
+		rest, err := io.ReadAll(out)
+		require.NoError(t, err)
+		assert.Equal(t, "next line\n", string(rest))
+		out.Close()
+	}
+}
+
+type failingWriter struct{ err error }
+
+func (w failingWriter) Write([]byte) (int, error) { return 0, w.err }
+
+func TestRunReportsItsOwnStreamsFailing(t *testing.T) {
+	t.Parallel()
+	d, broken := dialerOnSSHD(t), errors.New("disk gone")
+	assert.ErrorIs(t, d.Run(t.Context(), sshdial.Command{Line: "yes", Stdout: failingWriter{broken}}), broken)
+	assert.ErrorIs(t, d.Run(t.Context(), sshdial.Command{Line: "echo >&2", Stderr: failingWriter{broken}}), broken)
+	assert.ErrorIs(t, d.Run(t.Context(), sshdial.Command{Line: "cat", Stdin: iotest.ErrReader(broken)}), broken)
+}
+
+func TestCommandIsNotSentAgainAfterALoss(t *testing.T) {
+	t.Parallel()
+	d, relay := dialerOnRelay(t, nil)
+	var out transcript
+	result := inBackground(func() error {
+		return d.Run(t.Context(), sshdial.Command{Line: "echo run >>count; echo ready; sleep 600", Stdout: &out})
+	})
+	out.await(t, "ready")
+	relay.Reset()
+	assert.ErrorIs(t, receive(t, result), sshdial.ErrConnectionLost)
+	assert.Equal(t, "run\n", output(t, d, "cat count"))
+}
+
+func TestAgentIsForwardedOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	host := startSSHD(t)
+	d := newDialer(t, host.URI(), withOptions(trusting(host, sshdial.Agent(agentWith(t, 0, host.Key).Socket)), "ForwardAgent=yes"))
+	const line = "ssh-add -l"
+	assert.Error(t, d.Run(t.Context(), sshdial.Command{Line: line}))
+	for range 2 {
+		var out strings.Builder
+		require.NoError(t, d.Run(t.Context(), sshdial.Command{Line: line, ForwardAgent: true, Stdout: &out}))
+		assert.Contains(t, out.String(), host.Key.Fingerprint())
+	}
+	assert.Error(t, d.Run(t.Context(), sshdial.Command{Line: line}), "sshd still offers the socket, and nothing answers on it")
+	err := newDialer(t, host.URI(), login(host)).Run(t.Context(), sshdial.Command{Line: line, ForwardAgent: true})
+	requireFailure(t, err, sshdial.StageConfig, nil, "no agent to forward")
+}
+
+func TestCommandsPastMaxSessionsGetFurtherConnectionsThatCloseWhenIdle(t *testing.T) {
+	t.Parallel()
+	server := rig.StartSSHD(t, rig.SSHDConfig{})
+	d, conns := newDialer(t, server.URI(), login(&server.Host)), make([]net.Conn, 30)
+	var group sync.WaitGroup
+	for i := range conns {
+		group.Go(func() {
+			var err error
+			conns[i], err = d.DialCommand(t.Context(), "cat")
+			assert.NoError(t, err)
+		})
+	}
+	group.Wait()
+	for _, conn := range conns {
+		require.NoError(t, errors.Join(echoOnce(conn), conn.Close()))
+	}
+	assert.Equal(t, 3, server.Logins())
+	eventually(t, func() bool {
+		return strings.Count(server.Log(), "Closing connection to")+strings.Count(server.Log(), "Read error from") == 2
+	})
+	for range 30 {
+		group.Go(func() { assert.NoError(t, d.Run(t.Context(), sshdial.Command{Line: "sleep 0.3"})) })
+	}
+	group.Wait()
+}
+
+func TestFurtherConnectionsAreCapped(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t, "MaxSessions 1")
+	for range 32 {
+		_, err := d.DialCommand(t.Context(), "cat")
+		require.NoError(t, err)
+	}
+	_, err := d.DialCommand(t.Context(), "cat")
+	requireFailure(t, err, sshdial.StageOpen, nil, "32 connections", "MaxSessions")
+}
+
+func TestServerWithoutSessionsCostsOneLogin(t *testing.T) {
+	t.Parallel()
+	server := rig.StartSSHD(t, rig.SSHDConfig{Lines: []string{"MaxSessions 0"}})
+	requireFailure(t, newDialer(t, server.URI(), login(&server.Host)).Run(t.Context(), sshdial.Command{Line: "true"}), sshdial.StageOpen, nil, "MaxSessions")
+	assert.Equal(t, 1, server.Logins())
+}
+
+func TestCommandAsAConn(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t)
+	read := func(line string) (string, error) {
+		conn, err := d.DialCommand(t.Context(), line)
+		require.NoError(t, err)
+		defer conn.Close()
+		_, err = io.WriteString(conn, "input")
+		require.NoError(t, errors.Join(err, closeWrite(conn)))
+		all, err := io.ReadAll(conn)
+		return string(all), err
+	}
+	got, err := read("head -c 5000000 /dev/zero >&2; cat")
+	require.NoError(t, err)
+	assert.Equal(t, "input", got)
+	got, err = read("cat; echo broke >&2; exit 4")
+	assert.Equal(t, "input", got)
+	assert.Equal(t, &sshdial.ExitError{Status: 4, Stderr: []byte("broke\n")}, err)
+}
+
+func TestSubsystem(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t, "Subsystem echo /bin/cat")
+	conn, err := d.DialSubsystem(t.Context(), "echo")
+	require.NoError(t, err)
+	assert.NoError(t, echoOnce(conn))
+	_, err = d.DialSubsystem(t.Context(), "nope")
+	requireFailure(t, err, sshdial.StageOpen, nil, `no subsystem "nope"`)
+}

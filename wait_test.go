@@ -1,0 +1,68 @@
+package sshdial_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/rig"
+)
+
+func TestWaitReadyOutlastsABootWithoutBeingLockedOut(t *testing.T) {
+	t.Parallel()
+	server := rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: rig.OpenSSH10(t), Penalties: true, Stopped: true, Unauthorized: true})
+	var log transcript
+	cfg := login(&server.Host)
+	cfg.Logger = log.logger()
+	d := newDialer(t, server.URI(), cfg)
+	result := inBackground(func() error { return d.WaitReady(within(t, 2*time.Minute)) })
+	log.await(t, "not ready yet")
+	server.Start()
+	select {
+	case err := <-result:
+		require.FailNow(t, "gave up", "%v", err)
+	case <-time.After(20 * time.Second): // the server's penalties run on the real clock
+	}
+	server.Authorize(server.Key)
+	require.NoError(t, receive(t, result))
+	assert.Contains(t, log.String(), "login refused")
+	assert.NotContains(t, log.String(), "turned the connection away")
+}
+
+func TestWaitReadyEndsWithTheLastRealCause(t *testing.T) {
+	t.Parallel()
+	server := rig.StartSSHD(t, rig.SSHDConfig{Unauthorized: true})
+	var log transcript
+	cfg := login(&server.Host)
+	cfg.Logger = log.logger()
+	ctx, cancel := context.WithCancel(t.Context())
+	d := newDialer(t, server.URI(), cfg)
+	result := inBackground(func() error { return d.WaitReady(ctx) })
+	log.await(t, "not ready yet")
+	cancel()
+	err := receive(t, result)
+	requireFailure(t, err, sshdial.StageAuth, sshdial.ErrAuth, fmt.Sprintf("user %q", server.User), server.Key.Fingerprint(), "metadata service")
+	assert.ErrorIs(t, err, context.Canceled)
+
+	err = newDialer(t, unknownName, &sshdial.Config{Isolated: true}).WaitReady(within(t, time.Second))
+	requireFailure(t, err, sshdial.StageConnect, context.DeadlineExceeded, "no such host")
+}
+
+func TestWaitReadyStopsAtOnceWhenWaitingCannotHelp(t *testing.T) {
+	t.Parallel()
+	host := startSSHD(t)
+	for stage, cfg := range map[sshdial.Stage]*sshdial.Config{
+		sshdial.StageConfig:    fromConfig(t, "Port x"),
+		sshdial.StageHandshake: login(host, "Ciphers=3des-cbc"),
+		sshdial.StageHostKey:   checking(t, host, "* "+rig.NewKey(t, rig.Ed25519).Line()),
+	} {
+		err := newDialer(t, host.URI(), cfg).WaitReady(within(t, patience))
+		requireFailure(t, err, stage, nil)
+		assert.NotErrorIs(t, err, context.DeadlineExceeded)
+	}
+}
