@@ -32,6 +32,7 @@ type sessionSpec struct {
 	stderr          io.Writer // may be nil; must not fail
 	untilExit       bool      // the output ends only when the command does
 	addr            net.Addr  // nil: the line or subsystem
+	beforeClose     func(*session)
 }
 
 // A session is the Carrier of a command's input and output.
@@ -41,6 +42,16 @@ type session struct {
 	untilExit  bool
 	stderr     stream.Tail
 	stderrDone chan struct{}
+
+	beforeClose func(*session) // may be nil
+}
+
+// Close implements stream.Carrier.
+func (s *session) Close() error {
+	if s.beforeClose != nil {
+		s.beforeClose(s)
+	}
+	return s.channel.Close()
 }
 
 // DialCommand returns a command's input and output as a conn.
@@ -77,7 +88,7 @@ func (l *Link) startSession(ctx context.Context, spec sessionSpec) (*session, er
 		return nil, err
 	}
 	c := ch.client
-	s := &session{channel: ch, untilExit: spec.untilExit, stderrDone: make(chan struct{})}
+	s := &session{channel: ch, untilExit: spec.untilExit, stderrDone: make(chan struct{}), beforeClose: spec.beforeClose}
 	go s.drainStderr(spec.stderr)
 	if s.conn, err = l.adopt(s, c, stream.Addr(spec.addr.Network(), ""), spec.addr); err != nil {
 		return nil, err
