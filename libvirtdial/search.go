@@ -141,7 +141,7 @@ func hintFor(last answer, said string) string {
 		return cmp.Or(last.err.Hint, last.hint)
 	case strings.Contains(said, "permission denied"), strings.Contains(said, "no permission"):
 		return "add the user to the group that owns libvirt's socket, usually libvirt"
-	case link.LacksRelayProgram(last.err) && !strings.Contains(said, "does not exist"):
+	case link.LacksRelayProgram(last.err) && !strings.Contains(said, "does not exist") && !strings.Contains(said, "no such file"):
 		return "install OpenBSD's nc or socat on the server, or allow forwarding in its sshd_config"
 	case errors.Is(last.err, errNotLibvirt):
 		return "check that the socket is libvirt's, and that no login script or forced command writes to standard output"

@@ -1,0 +1,98 @@
+package libvirtdial_test
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/rig"
+	"github.com/sshdial/sshdial/libvirtdial"
+)
+
+func allowed() *sshdial.Config { return &sshdial.Config{AllowURICommand: true} }
+
+func TestCommandGetsTheArgumentsThatVirshGivesIt(t *testing.T) {
+	t.Parallel()
+	dir := rig.Dir(t)
+	program := rig.Script(t, dir, "record", `printf '%s\n' "$@" >`+dir+"/args; exit 1")
+	recorded := func() (flags, remote string) {
+		args, err := os.ReadFile(filepath.Join(dir, "args"))
+		require.NoError(t, err)
+		flags, remote, _ = strings.Cut(string(args), "sh -c ")
+		return flags, remote
+	}
+	uri := "qemu+ssh://ann@kvm.example:2222/system?command=" + program + "&keyfile=/k&no_tty=1&no_verify=1&Color=a+b%20c&x=1&x=/2"
+	require.Error(t, rig.Virsh(t, nil, uri, "list").Run())
+	virshFlags, virshRemote := recorded()
+
+	d := newDialer(t, uri, allowed())
+	dialError(t, d, sshdial.StageOpen)
+	flags, remote := recorded()
+	assert.Equal(t, virshFlags, flags)
+	assert.Contains(t, virshRemote, d.RemoteURI())
+	assert.Contains(t, remote, d.RemoteURI())
+	assert.Nil(t, d.SSH())
+}
+
+func TestCommandReachesTheDaemonThroughARealSSH(t *testing.T) {
+	t.Parallel()
+	libvirtd := rig.StartLibvirtd(t, rig.LibvirtdConfig{})
+	for _, program := range []string{"virt-ssh-helper", "nc"} {
+		host := startHost(t, libvirtd.RunDir(), []string{program}, noForwarding)
+		cfg := allowed()
+		cfg.ConfigFile, cfg.Options = os.DevNull, []string{"IdentityAgent=none", "GlobalKnownHostsFile=" + os.DevNull, "UpdateHostKeys=no"}
+		cfg.KnownHostsFiles = []string{rig.WriteFile(t, filepath.Join(rig.Dir(t), `known "hosts" 5%`), host.KnownHostsLines(host.Addr))}
+
+		dial(t, newDialer(t, "qemu+"+host.URI()+"/system?no_tty=1&sshauth=privkey&known_hosts_verify=normal&keyfile="+host.Key.Path+
+			"&command="+rig.SystemOpenSSH(t).Path("ssh"), cfg))
+	}
+}
+
+func TestCommandIsRefusedWhenItWouldBypassAPin(t *testing.T) {
+	t.Parallel()
+	cfg := allowed()
+	cfg.HostKeys = []string{rig.NewKey(t, rig.Ed25519).Line()}
+
+	_, err := libvirtdial.New("qemu+ssh://kvm/system?command=/bin/false", cfg)
+	requireFailure(t, err, sshdial.StageConfig, "Config.HostKeys")
+}
+
+func TestAProgramsFailureHoldsWhatItSaid(t *testing.T) {
+	t.Parallel()
+	dir := rig.Dir(t)
+	failure := dialError(t, newDialer(t, "qemu+ext:///system?command="+rig.Script(t, dir, "fail", "echo token expired >&2; exit 3"), allowed()),
+		sshdial.StageOpen, "token expired")
+	var exit *sshdial.ExitError
+	require.ErrorAs(t, failure, &exit)
+	assert.Equal(t, 3, exit.Status)
+
+	dialError(t, newDialer(t, "qemu+ext:///system?command="+dir+"/none", allowed()), sshdial.StageConnect, "no such file")
+	_, err := libvirtdial.New("qemu+ext:///system", allowed())
+	requireFailure(t, err, sshdial.StageConfig, "add command=")
+}
+
+func TestAStuckProgramTimesOutAndIsGoneAfterClose(t *testing.T) {
+	t.Parallel()
+	cfg := allowed()
+	cfg.Timeout = time.Second
+	d := newDialer(t, "qemu+ext:///system?command="+rig.Script(t, rig.Dir(t), "stuck", `trap '' HUP; echo "<$$>" >&2; exec sleep 60`), cfg)
+
+	failure := dialError(t, d, sshdial.StageOpen, "timed out")
+	require.NoError(t, d.Close())
+
+	_, said, _ := strings.Cut(failure.Error(), "<")
+	said, _, _ = strings.Cut(said, ">")
+	pid, err := strconv.Atoi(said)
+	require.NoError(t, err)
+	process, err := os.FindProcess(pid)
+	require.NoError(t, err)
+	assert.ErrorIs(t, process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+}
