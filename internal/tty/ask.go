@@ -97,8 +97,8 @@ func ask(ctx context.Context, text string, echo bool) (string, error) {
 		}
 		return "", fmt.Errorf("%w: there is no terminal and no SSH_ASKPASS", ErrCannotAsk)
 	}
-	defer in.Close()  //nolint:errcheck // only read
-	defer out.Close() //nolint:errcheck // a terminal buffers nothing
+	defer in.Close()
+	defer out.Close()
 
 	answer, err := askTerminal(ctx, in, out, text, echo)
 	if errors.Is(err, ErrInterrupted) {

@@ -16,6 +16,10 @@ func MakeRaw(f *os.File) (restore func(), err error) {
 	if err != nil {
 		return nil, err
 	}
+	// Whoever made it raw will restore it, and may do so first.
+	if now, err := term.GetState(fd); err == nil && *now == *before {
+		return func() {}, nil
+	}
 	return func() { _ = term.Restore(fd, before) }, nil
 }
 

@@ -14,8 +14,8 @@ func openTerminal() (in, out *os.File, err error) {
 	return in, in, err
 }
 
-// questionMode has the terminal edit one line. Ctrl-C ends that line in place of raising a signal, which
-// would kill a program that has no handler while echo is off. restore can drop what is half typed.
+// questionMode has the terminal edit one line. While echo is off, Ctrl-C ends that line in place of raising
+// a signal, which would kill a program that has no handler. restore can drop what is half typed.
 func questionMode(in *os.File, echo bool) (restore func(dropInput bool), err error) {
 	fd := int(descriptor(in))
 	before, err := unix.IoctlGetTermios(fd, getTermios)
@@ -28,6 +28,8 @@ func questionMode(in *os.File, echo bool) (restore func(dropInput bool), err err
 	mode.Lflag |= unix.ICANON | unix.ECHO
 	if !echo {
 		mode.Lflag &^= unix.ECHO | unix.ECHONL | unix.ISIG
+	}
+	if mode.Lflag&unix.ISIG == 0 { // as it also is in raw mode
 		mode.Cc[unix.VEOL] = ctrlC
 	}
 	if err := unix.IoctlSetTermios(fd, setTermios, &mode); err != nil {
