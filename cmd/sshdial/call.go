@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/sshconfig"
+)
+
+// A call is one run of the program.
+type call struct {
+	flags
+	verb   verb
+	target string
+	args   []string // those after TARGET
+
+	console *console
+	signals <-chan os.Signal // every signal, the one that ends the verb's context included
+	opened  io.Closer
+}
+
+func (c *call) log() *slog.Logger { return slog.New(handler{console: c.console}) }
+
+func (c *call) dialerConfig() *sshdial.Config {
+	return &sshdial.Config{ConfigFile: c.configFile, Options: c.allOptions(), Prompt: sshdial.TerminalPrompt(), Logger: c.log()}
+}
+
+// uri returns TARGET without what the flags override. With ssh they beat its user and port,
+// while a Dialer ranks its URI above Options.
+func (c *call) uri() (sshdial.URI, error) {
+	u, err := sshdial.ParseURI(c.target)
+	if err != nil || !route.IsSSH(u.Scheme()[strings.LastIndexByte(u.Scheme(), '+')+1:]) {
+		return u, err
+	}
+	if user, given := c.option("User"); given && u.User() != "" && u.User() != user {
+		u = u.WithUser("")
+	}
+	if _, given := c.option("Port"); given {
+		u = u.WithPort(0)
+	}
+	return u, nil
+}
+
+// dialer returns a Dialer that has not connected yet, and is closed when the verb is done.
+func (c *call) dialer() (*sshdial.Dialer, error) {
+	u, err := c.uri()
+	if err != nil {
+		return nil, err
+	}
+	d, err := sshdial.NewFromURI(u, c.dialerConfig())
+	if err == nil {
+		c.opened = d
+	}
+	return d, err
+}
+
+// dialerAndSettings also returns what ssh_config says about the destination.
+func (c *call) dialerAndSettings(ctx context.Context) (*sshdial.Dialer, *sshconfig.Settings, error) {
+	d, err := c.dialer()
+	if err != nil {
+		return nil, nil, err
+	}
+	hops, err := linkOf(d).Route(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return d, hops[len(hops)-1].Settings, nil
+}
+
+func linkOf(d *sshdial.Dialer) *link.Link { return link.Handle(*d).Link() }
+
+// close waits for written bytes to be delivered, unless a second signal says not to.
+func (c *call) close() error {
+	if c.opened == nil {
+		return nil
+	}
+	patience, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
+	go func() {
+		<-c.signals
+		<-c.signals
+		giveUp()
+	}()
+	// timeout(1) signals twice at once, and sockets and a ProxyCommand must still be cleared away.
+	_, err := await.Call(patience, await.Grace, func() (struct{}, error) { return struct{}{}, c.opened.Close() }, nil)
+	return err
+}

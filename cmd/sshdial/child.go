@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// drainWait is how long connections that outlast the command get to finish.
+const drainWait = 2 * time.Second
+
+// localCommand prepares what follows forward's TARGET, before anyone is asked for a password. It is nil for nothing.
+func localCommand(args []string) (*exec.Cmd, error) {
+	switch {
+	case len(args) == 0:
+		return nil, nil
+	case args[0] != "--":
+		return nil, usageError("flags go before TARGET, and -- before COMMAND")
+	case len(args) == 1:
+		return nil, usageError("COMMAND is missing after --")
+	}
+	child := exec.Command(args[1], args[2:]...)
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
+	return child, child.Err
+}
+
+// runBeside runs child to its end. Signals are for it to act on, so the forwards last while it cleans up.
+func (c *call) runBeside(child *exec.Cmd, forwards []openForward) error {
+	others := make(chan os.Signal, 8)
+	for _, s := range userSignals() {
+		signal.Notify(others, s)
+	}
+	child.Env = append(os.Environ(), addressVariables(forwards)...)
+	if err := child.Start(); err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- child.Wait() }()
+	for {
+		var s os.Signal
+		select {
+		case s = <-c.signals:
+		case s = <-others:
+		case err := <-ended:
+			drain(forwards)
+			return childOutcome(err)
+		}
+		// To Terraform and its like, a second Ctrl-C means to stop without cleaning up.
+		if !fromKeyboard(s) {
+			_ = child.Process.Signal(s)
+		}
+	}
+}
+
+func drain(forwards []openForward) {
+	ctx, cancel := context.WithTimeout(context.Background(), drainWait)
+	defer cancel()
+	var group sync.WaitGroup
+	for _, f := range forwards {
+		group.Go(func() { _ = f.Shutdown(ctx) })
+	}
+	group.Wait()
+}
+
+func childOutcome(err error) error {
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	if !exited {
+		return err
+	}
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return exitStatus(signalStatus(status.Signal()))
+	}
+	return exitStatus(exit.ExitCode())
+}
+
+// addressVariables numbers the forwards of each kind from 1.
+func addressVariables(forwards []openForward) (variables []string) {
+	counts := map[string]int{}
+	for _, f := range forwards {
+		counts[f.kind()]++
+		name, address := fmt.Sprintf("SSHDIAL_%s_%d", strings.ToUpper(f.kind()), counts[f.kind()]), f.Addr().String()
+		if host, port, err := net.SplitHostPort(address); err == nil && f.Addr().Network() != "unix" {
+			if net.ParseIP(host).IsUnspecified() { // not every system can connect to that
+				host = "127.0.0.1"
+			}
+			address = net.JoinHostPort(host, port)
+			variables = append(variables, name+"_HOST="+host, name+"_PORT="+port)
+		}
+		variables = append(variables, name+"="+address)
+	}
+	return variables
+}

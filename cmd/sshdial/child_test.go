@@ -1,0 +1,90 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial/internal/rig"
+	"github.com/sshdial/sshdial/internal/stream"
+)
+
+func TestForwardWithACommand(t *testing.T) {
+	t.Parallel()
+	server, site := rig.StartSSHD(t, rig.SSHDConfig{}), website(t)
+	rig.Program(t, "curl", "curl")
+	const idle = "; echo ready; while :; do sleep 0.02; done"
+
+	t.Run("gives it the addresses and stdout, and exits with its status", func(t *testing.T) {
+		socket := filepath.Join(rig.Dir(t), "s")
+		p := start(t, against(t, server, "forward", "-L", socket+":"+site, "-L0:"+site, "-R0:"+site, "-D0", "h", "--", "sh", "-c",
+			`echo $SSHDIAL_LOCAL_1 $SSHDIAL_LOCAL_2_HOST:$SSHDIAL_LOCAL_2_PORT $SSHDIAL_REMOTE_1 $SSHDIAL_PROXY_1; curl -s $SSHDIAL_LOCAL_2; exit 9`))
+		r := p.result()
+		assert.Equal(t, 9, r.status)
+		assert.Equal(t, fmt.Sprintf("%s %s %s %s\nhello", listening(p.stderr, "local"), listening(p.stderr, "local"),
+			listening(p.stderr, "remote"), listening(p.stderr, "proxy")), r.stdout)
+	})
+	t.Run("passes signals on, and keeps the forwards while it cleans up", func(t *testing.T) {
+		for _, s := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR1} {
+			p := start(t, against(t, server, "forward", "-L0:"+site, "h", "--", "sh", "-c", `trap 'curl -s $SSHDIAL_LOCAL_1; exit 5' TERM INT USR1`+idle))
+			p.stdout.Expect("ready")
+			require.NoError(t, p.Process.Signal(s))
+			r := p.result()
+			assert.Equal(t, result{5, "ready\nhello", r.stderr}, r, s)
+		}
+	})
+	t.Run("does not double the terminal's Ctrl-C", func(t *testing.T) {
+		// The command leaves the terminal's process group, so that any SIGINT it gets is ours.
+		cmd := against(t, server, "forward", "-D0", "h", "--", rig.Program(t, "setsid", "util-linux"), "sh", "-c", `trap 'exit 2' INT; trap 'exit 0' TERM`+idle)
+		terminal := rig.StartOnTerminal(t, cmd)
+		terminal.Expect("ready")
+		terminal.Type("\x03")
+		terminal.Expect("^C")
+		require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
+		assert.Zero(t, statusOf(cmd))
+	})
+	t.Run("reports its death by a signal as a shell would", func(t *testing.T) {
+		assert.Equal(t, 137, finish(t, against(t, server, "forward", "-D0", "h", "--", "sh", "-c", "kill -9 $$")).status)
+	})
+	t.Run("does not log in for a command that is not there", func(t *testing.T) {
+		before := server.Connections()
+		assertFailure(t, finish(t, against(t, server, "forward", "-D0", "h", "--", "no-such-program")), "not found")
+		assert.Equal(t, before, server.Connections())
+	})
+	t.Run("lets an open connection finish after it", func(t *testing.T) {
+		cmd := against(t, server, "forward", "-L0:"+rig.Echo(t, "tcp"), "h", "--", "cat")
+		stdin, err := cmd.StdinPipe()
+		require.NoError(t, err)
+		p := start(t, cmd)
+		local := listening(p.stderr, "local")
+		conn, err := net.Dial("tcp", local)
+		require.NoError(t, err)
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "a")
+		_, err = conn.Read(make([]byte, 1))
+		require.NoError(t, err)
+
+		require.NoError(t, stdin.Close())
+		require.Eventually(t, func() bool {
+			probe, err := net.Dial("tcp", local)
+			return err != nil || probe.Close() != nil
+		}, 20*time.Second, 10*time.Millisecond)
+		_, _ = io.WriteString(conn, "late")
+		stream.CloseWrite(conn)
+		var rest strings.Builder
+		_, err = io.Copy(&rest, conn)
+		require.NoError(t, err)
+		assert.Equal(t, "late", rest.String())
+		assert.Zero(t, p.result().status)
+	})
+}

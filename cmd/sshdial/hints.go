@@ -1,0 +1,20 @@
+package main
+
+import "strings"
+
+// inFlags rewords the library's advice to a programmer for someone who has only a command line.
+// A phrase that is not listed stays true, if less handy.
+func inFlags(text string) string {
+	return strings.NewReplacer(
+		"pin it in Config.HostKeys or connect once with ssh", "connect once from a terminal and answer yes",
+		"HostKeyAcceptNew (StrictHostKeyChecking accept-new)", "-o StrictHostKeyChecking=accept-new",
+		", or pin its key in Config.HostKeys", "",
+		"with Config.Auth", "with -i",
+		"with Auth.WithPassphrase or Prompt.Secret", "on a terminal or through SSH_ASKPASS",
+		"with sshdial.Password or Prompt.Secret", "on a terminal or through SSH_ASKPASS",
+		"a second key, a password or Prompt.Secret", "a second key, or answer on a terminal",
+		"in Config.Options or ssh_config", "with -o or in ssh_config",
+		", or set Config.CommandFallback to go through socat or nc", "",
+		", which Config.CommandFallback gets round", "",
+	).Replace(text)
+}

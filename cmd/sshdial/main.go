@@ -1,0 +1,82 @@
+// Command sshdial is a thin command line over package sshdial. See docs/cli.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/sshdial/sshdial/internal/tty"
+)
+
+const (
+	statusUsage   = 2
+	statusFailure = 255
+)
+
+// exitStatus is an outcome that has been reported already, or needs no words.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func main() { os.Exit(execute(os.Args[1:])) }
+
+func execute(args []string) int {
+	c, err := parse(args)
+	ctx := context.Background()
+	if err == nil {
+		ctx, c.signals = watchSignals()
+		err = c.verb.do(ctx, c)
+		if closeErr := c.close(); err == nil {
+			err = closeErr
+		}
+	}
+	return c.conclude(ctx, err)
+}
+
+// conclude says what is left to say about err, and returns the exit status.
+func (c *call) conclude(ctx context.Context, err error) int {
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if misuse, ok := errors.AsType[usageError](err); ok {
+		c.console.fail(misuse)
+		fmt.Fprint(os.Stderr, c.verb.shortUsage())
+		return statusUsage
+	}
+	switch heard, interrupted := errors.AsType[interruption](context.Cause(ctx)); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errHelp):
+		fmt.Print(c.verb.help())
+		return 0
+	case interrupted:
+		return signalStatus(heard.signal)
+	case errors.Is(err, tty.ErrInterrupted): // the prompt's own SIGINT may still be on its way
+		return signalStatus(syscall.SIGINT)
+	case readerLeft(err):
+		return signalStatus(syscall.SIGPIPE)
+	}
+	c.console.fail(err)
+	return statusFailure
+}
+
+// readerLeft reports whether err means that our output is no longer read, as under "| head".
+func readerLeft(err error) bool {
+	failed, ok := errors.AsType[*os.PathError](err)
+	return ok && errors.Is(failed, syscall.EPIPE) && (failed.Path == os.Stdout.Name() || failed.Path == os.Stderr.Name())
+}
+
+// input returns stdin. The null device is not read, since nohup opens it for writing only.
+func input() io.Reader {
+	in, _ := os.Stdin.Stat()
+	if null, _ := os.Stat(os.DevNull); runtime.GOOS != "windows" && os.SameFile(in, null) {
+		return strings.NewReader("")
+	}
+	return os.Stdin
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"math"
+	"strings"
+)
+
+const commonLetters = "FoiJplv"
+
+const commonHelp = `
+TARGET is [user@]host[:port] or a URI. Flags come before it, and mean what they mean to ssh:
+  -F file        read this ssh_config alone, or "none"
+  -o Key=Value   an ssh_config line
+  -i keyfile     a private key
+  -J hops        jump hosts, between commas
+  -p port        the server's port
+  -l user        the user to log in as
+  -v             tell each step on stderr
+`
+
+// A verb is one of the program's jobs. The zero verb stands for the program as a whole.
+type verb struct {
+	name, synopsis, summary string
+	letters                 string // its flags besides the common ones
+	flagHelp                string
+	least, most             int // arguments after TARGET
+	do                      func(context.Context, *call) error
+}
+
+func verbs() []verb {
+	return []verb{
+		{
+			name: "stdio", synopsis: "TARGET ADDR", least: 1, most: 1, do: stdio,
+			summary: "Join stdin and stdout to host:port or a socket, as ssh -W does.",
+		},
+		{
+			name: "config", synopsis: "TARGET", do: config,
+			summary: "Print the settings that apply, as ssh -G does.",
+		},
+		{
+			name: "run", synopsis: "[-t] [-A] TARGET [COMMAND...]", letters: "tTAa", most: math.MaxInt, do: run,
+			summary: "Run a command or a shell, and exit with its status.",
+			flagHelp: `
+  -t             give it a terminal if stdin is one; -tt always, -T never
+  -A             forward the agent; -a do not
+`,
+		},
+		{
+			name: "forward", synopsis: "[-L spec] [-R spec] [-D spec] TARGET [-- COMMAND...]", letters: "LRDN", most: math.MaxInt, do: forward,
+			summary: "Open tunnels until a signal comes, or while a local command runs.",
+			flagHelp: `
+  -L [bind:]port:host:port     listen here, connect from the server
+  -R [bind:]port[:host:port]   listen on the server, connect from here; a proxy if no target is given
+  -D [bind:]port               a SOCKS and HTTP CONNECT proxy here, which connects from the server
+
+Port 0 picks a free port, and a socket's path can stand for either side. COMMAND finds the addresses in
+SSHDIAL_LOCAL_1, SSHDIAL_REMOTE_1, SSHDIAL_PROXY_1 and so on, each also with _HOST and _PORT.
+`,
+		},
+		{
+			name: "doctor", synopsis: "[-json] TARGET [ADDR]", most: 1, do: doctor,
+			summary: "Show each stage of reaching a host, an address behind it or a libvirt URI.",
+			flagHelp: `
+  -json          print the report as JSON
+`,
+		},
+	}
+}
+
+func (v verb) usageLine() string { return "sshdial " + v.name + " [flags] " + v.synopsis + "\n" }
+
+func (v verb) shortUsage() string {
+	lines := []string{v.usageLine()}
+	if v.name == "" {
+		lines = nil
+		for _, each := range verbs() {
+			lines = append(lines, each.usageLine())
+		}
+	}
+	return "usage: " + strings.Join(lines, "       ") + `Run "` + strings.TrimSpace("sshdial help "+v.name) + `" for more.` + "\n"
+}
+
+func (v verb) help() string {
+	if v.name != "" {
+		return "usage: " + v.usageLine() + "\n" + v.summary + "\n" + v.flagHelp + commonHelp
+	}
+	var text strings.Builder
+	text.WriteString("usage:\n")
+	for _, each := range verbs() {
+		text.WriteString("  " + each.usageLine() + "      " + each.summary + "\n")
+	}
+	return text.String() + commonHelp
+}
