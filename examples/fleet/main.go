@@ -1,5 +1,6 @@
 // Fleet runs one command on host after host, all behind one connection to a bastion.
-// It asks on the terminal whether to trust each host that is new.
+// It asks on the terminal whether to trust each host that is new. Input goes to the command that is
+// running at the time, so only the first host sees piped input.
 //
 //	go run -C examples ./fleet ops@bastion.example uptime core@node1 core@node2 core@node3
 package main
@@ -33,9 +34,9 @@ func run(ctx context.Context, bastion string, cfg sshdial.Config, hosts []string
 		fmt.Fprintln(command.Stdout, "==", host)
 		if err := runOn(ctx, host, &cfg, command); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", host, err))
-		}
-		if ctx.Err() != nil {
-			return errors.Join(append(failures, context.Cause(ctx))...)
+			if ctx.Err() != nil {
+				break
+			}
 		}
 	}
 	return errors.Join(failures...)
