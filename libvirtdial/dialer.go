@@ -92,7 +92,8 @@ func (d *Dialer) Dial() (net.Conn, error) { return d.DialContext(context.Backgro
 // would hide the cause of a later failure. Otherwise the error says what each way to the daemon answered.
 // The way that worked is tried first the next time.
 //
-// Config.Timeout, else 30 seconds, bounds what follows the SSH login. The conn outlives ctx.
+// Config.Timeout, else 30 seconds, bounds what follows the SSH login. The conn outlives ctx, and frees
+// its resources as soon as Read has met its end.
 func (d *Dialer) DialContext(ctx context.Context) (net.Conn, error) {
 	ctx, leave, err := d.life.enter(ctx)
 	if err != nil {
@@ -112,7 +113,7 @@ func (d *Dialer) DialContext(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	d.lastWay.Store(int32(worked))
-	return conn, nil
+	return newDaemonConn(conn), nil
 }
 
 // RemoteURI returns the name to give go-libvirt's ConnectToURI: the URI without its transport, its host

@@ -89,23 +89,25 @@ func wayOf(t *testing.T, d *libvirtdial.Dialer) string {
 	return strings.TrimPrefix(report.Steps[len(report.Steps)-1].Detail, "libvirt answered through ")
 }
 
-func dialError(t *testing.T, d *libvirtdial.Dialer, stage sshdial.Stage, words ...string) *sshdial.Error {
+// An outcome is not itself an error, so that a test may drop it.
+type outcome struct{ err *sshdial.Error }
+
+func dialError(t *testing.T, d *libvirtdial.Dialer, stage sshdial.Stage, words ...string) outcome {
 	t.Helper()
 	_, err := d.DialContext(t.Context())
 	return requireFailure(t, err, stage, words...)
 }
 
-func requireFailure(t *testing.T, err error, stage sshdial.Stage, words ...string) *sshdial.Error {
+func requireFailure(t *testing.T, err error, stage sshdial.Stage, words ...string) outcome {
 	t.Helper()
 	require.IsType(t, &sshdial.Error{}, err)
 	var failure *sshdial.Error
 	require.ErrorAs(t, err, &failure)
-	t.Log(err)
 	assert.Equal(t, stage, failure.Stage)
 	for _, word := range words {
 		assert.ErrorContains(t, err, word)
 	}
-	return failure
+	return outcome{failure}
 }
 
 func silent(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }

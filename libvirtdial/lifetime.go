@@ -2,7 +2,6 @@ package libvirtdial
 
 import (
 	"context"
-	"errors"
 	"net"
 	"sync"
 
@@ -83,9 +82,4 @@ func (c *ownedConn) Close() error {
 	return c.Conn.Close()
 }
 
-func (c *ownedConn) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
+func (c *ownedConn) CloseWrite() error { return closeWrite(c.Conn) }

@@ -48,8 +48,8 @@ func TestTLSChecksBothSides(t *testing.T) {
 	dialError(t, with(mixPKI(t, other, own)+"&no_verify=0"), sshdial.StageHostKey)
 	dial(t, with(mixPKI(t, "", own)+"&no_verify=1"))
 	dialError(t, with(mixPKI(t, "", own)), sshdial.StageConfig, "no CA certificate at", "qemu+ssh://")
-	assert.ErrorIs(t, dialError(t, with(mixPKI(t, own, other)), sshdial.StageAuth, "clientcert.pem"), sshdial.ErrAuth)
-	assert.ErrorIs(t, dialError(t, with(mixPKI(t, own, "")), sshdial.StageAuth, "clientcert.pem"), sshdial.ErrAuth)
+	assert.ErrorIs(t, dialError(t, with(mixPKI(t, own, other)), sshdial.StageAuth, "clientcert.pem").err, sshdial.ErrAuth)
+	assert.ErrorIs(t, dialError(t, with(mixPKI(t, own, "")), sshdial.StageAuth, "clientcert.pem").err, sshdial.ErrAuth)
 
 	_, err := libvirtdial.New("qemu://kvm/system", &sshdial.Config{Isolated: true})
 	requireFailure(t, err, sshdial.StageConfig, "pkipath")
@@ -94,7 +94,7 @@ func TestTLSTakesACommonNameAndHeedsRevocation(t *testing.T) {
 	}, authority, key)
 	require.NoError(t, err)
 	save("cacrl.pem", "X509 CRL", list)
-	assert.ErrorIs(t, dialError(t, named("kvm.example"), sshdial.StageHostKey), sshdial.ErrHostKeyRevoked)
+	assert.ErrorIs(t, dialError(t, named("kvm.example"), sshdial.StageHostKey).err, sshdial.ErrHostKeyRevoked)
 }
 
 func certify(t *testing.T, key crypto.Signer, issuer, template *x509.Certificate) *x509.Certificate {

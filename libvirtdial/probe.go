@@ -1,7 +1,6 @@
 package libvirtdial
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -15,7 +14,9 @@ import (
 // From libvirt's RPC protocol.
 const (
 	remoteProgram = 0x20008086
+	procClose     = 2
 	procAuthList  = 66
+	typeCall      = 0
 	typeReply     = 1
 	headerSize    = 28
 	largestReply  = 64 << 10 // far above any answer to AUTH_LIST
@@ -25,11 +26,21 @@ var errNotLibvirt = errors.New("what answered is not libvirt")
 
 type header struct{ Length, Program, Version, Procedure, Type, Serial, Status uint32 }
 
+func decodeHeader(raw []byte) (h header) {
+	_, _ = binary.Decode(raw, binary.BigEndian, &h) // callers give a whole header
+	return h
+}
+
+func (h header) encode() []byte {
+	raw, _ := binary.Append(nil, binary.BigEndian, h) // its size is fixed
+	return raw
+}
+
 // probe asks which authentication the daemon wants, and consumes the reply. The call needs no
 // authentication itself and may be repeated, so the client can begin as on a new connection.
 func probe(conn net.Conn) error {
 	// If the peer has gone, the read tells why and the write does not.
-	_ = binary.Write(conn, binary.BigEndian, header{Length: headerSize, Program: remoteProgram, Version: 1, Procedure: procAuthList})
+	_, _ = conn.Write(header{Length: headerSize, Program: remoteProgram, Version: 1, Procedure: procAuthList}.encode())
 
 	// Other text may be shorter than a header, so the length alone must be able to give it away.
 	raw := make([]byte, headerSize)
@@ -42,8 +53,7 @@ func probe(conn net.Conn) error {
 	if err != nil {
 		return endedEarly(err)
 	}
-	var reply header
-	_ = binary.Read(bytes.NewReader(raw), binary.BigEndian, &reply) // raw has the header's size
+	reply := decodeHeader(raw)
 	if reply.Program != remoteProgram || reply.Procedure != procAuthList || reply.Type != typeReply ||
 		reply.Length < headerSize || reply.Length > largestReply {
 		return fmt.Errorf("%w: it began with %q", errNotLibvirt, raw[:n])

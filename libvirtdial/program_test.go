@@ -69,7 +69,7 @@ func TestAProgramsFailureHoldsWhatItSaid(t *testing.T) {
 	t.Parallel()
 	dir := rig.Dir(t)
 	failure := dialError(t, newDialer(t, "qemu+ext:///system?command="+rig.Script(t, dir, "fail", "echo token expired >&2; exit 3"), allowed()),
-		sshdial.StageOpen, "token expired")
+		sshdial.StageOpen, "token expired").err
 	var exit *sshdial.ExitError
 	require.ErrorAs(t, failure, &exit)
 	assert.Equal(t, 3, exit.Status)
@@ -85,7 +85,7 @@ func TestAStuckProgramTimesOutAndIsGoneAfterClose(t *testing.T) {
 	cfg.Timeout = time.Second
 	d := newDialer(t, "qemu+ext:///system?command="+rig.Script(t, rig.Dir(t), "stuck", `trap '' HUP; echo "<$$>" >&2; exec sleep 60`), cfg)
 
-	failure := dialError(t, d, sshdial.StageOpen, "timed out")
+	failure := dialError(t, d, sshdial.StageOpen, "timed out").err
 	require.NoError(t, d.Close())
 
 	_, said, _ := strings.Cut(failure.Error(), "<")

@@ -96,7 +96,7 @@ func TestTheErrorSaysWhatEachWayAnswered(t *testing.T) {
 
 	failure := dialError(t, dialerOn(t, host, "/system"), sshdial.StageOpen,
 		"[forwarding] the server forbids forwarding to "+modular, "[virt-ssh-helper] command exited with status 1: ", "cannot connect to",
-		"[nc or socat] the server could not connect to "+monolithic+": nc: ", "No such file or directory")
+		"[nc or socat] the server could not connect to "+monolithic+": nc: ", "No such file or directory").err
 	assert.ErrorIs(t, failure, sshdial.ErrForwardingDenied)
 	assert.Equal(t, host.Addr, failure.Host)
 	assert.Contains(t, failure.Hint, "is running")
@@ -109,7 +109,7 @@ func TestAFailedLoginIsReturnedAsItIs(t *testing.T) {
 	t.Parallel()
 	host := rig.StartSSHD(t, rig.SSHDConfig{RunDir: rig.Dir(t), Unauthorized: true})
 
-	failure := dialError(t, dialerOn(t, host, "/system"), sshdial.StageAuth)
+	failure := dialError(t, dialerOn(t, host, "/system"), sshdial.StageAuth).err
 	assert.ErrorIs(t, failure, sshdial.ErrAuth)
 	assert.NotContains(t, failure.Error(), "libvirt")
 	assert.Equal(t, 1, host.Connections())
@@ -123,7 +123,7 @@ func TestTheURIsOwnCredentialsAndHostKeyRulesApply(t *testing.T) {
 	dial(t, newDialer(t, uri+"&known_hosts="+host.KnownHosts, isolated))
 	dial(t, newDialer(t, uri+"&no_verify=1", isolated))
 	dial(t, newDialer(t, "qemu+libssh://"+host.User+":se%2Fsame@"+host.Addr+"/system?sshauth=ssh-password&knownhosts="+host.KnownHosts, isolated))
-	assert.ErrorIs(t, dialError(t, newDialer(t, uri+"&no_verify=0", isolated), sshdial.StageHostKey), sshdial.ErrHostKeyUnknown)
+	assert.ErrorIs(t, dialError(t, newDialer(t, uri+"&no_verify=0", isolated), sshdial.StageHostKey).err, sshdial.ErrHostKeyUnknown)
 }
 
 func TestAChangedKeyUnderLaxCheckingStillRunsTheHelperAsSSHWould(t *testing.T) {
@@ -176,5 +176,5 @@ func TestASilentDaemonEndsWithTheTimeoutOrTheContext(t *testing.T) {
 	}()
 	_, err := d.DialContext(ctx)
 	assert.ErrorIs(t, err, context.Canceled)
-	assert.True(t, dialError(t, d, sshdial.StageOpen, "timed out after 2s while waiting for the daemon").Timeout())
+	assert.True(t, dialError(t, d, sshdial.StageOpen, "timed out after 2s while waiting for the daemon").err.Timeout())
 }

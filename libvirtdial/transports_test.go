@@ -50,7 +50,7 @@ func TestEveryTransportsConnOutlivesItsContextAndEndsWithClose(t *testing.T) {
 		require.NoError(t, d.Close())
 		_, err = conn.Write([]byte{0})
 		assert.ErrorIs(t, err, net.ErrClosed, uri)
-		assert.ErrorIs(t, dialError(t, d, sshdial.StageConnect), net.ErrClosed)
+		assert.ErrorIs(t, dialError(t, d, sshdial.StageConnect).err, net.ErrClosed)
 		assert.ErrorIs(t, d.Diagnose(t.Context()).Err(), net.ErrClosed)
 	}
 }
@@ -78,8 +78,8 @@ func TestDialFailsUnlessLibvirtAnswers(t *testing.T) {
 	dialError(t, newDialer(t, "qemu+tcp://"+rig.Echo(t, "tcp")+"/", nil), sshdial.StageOpen, "not libvirt")
 
 	quick := &sshdial.Config{Timeout: 200 * time.Millisecond, Isolated: true}
-	assert.True(t, dialError(t, newDialer(t, on(silent), quick), sshdial.StageOpen).Timeout())
-	assert.True(t, dialError(t, newDialer(t, "qemu://"+rig.Serve(t, "tcp", silent)+"/?no_verify=1", quick), sshdial.StageHandshake).Timeout())
+	assert.True(t, dialError(t, newDialer(t, on(silent), quick), sshdial.StageOpen).err.Timeout())
+	assert.True(t, dialError(t, newDialer(t, "qemu://"+rig.Serve(t, "tcp", silent)+"/?no_verify=1", quick), sshdial.StageHandshake).err.Timeout())
 }
 
 func TestCloseInterruptsADial(t *testing.T) {
@@ -95,7 +95,7 @@ func TestCloseInterruptsADial(t *testing.T) {
 		_ = d.Close()
 	}()
 
-	assert.ErrorIs(t, dialError(t, d, sshdial.StageOpen), net.ErrClosed)
+	assert.ErrorIs(t, dialError(t, d, sshdial.StageOpen).err, net.ErrClosed)
 }
 
 func TestTCPAndTLSGoThroughConfigDialContext(t *testing.T) {

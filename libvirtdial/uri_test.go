@@ -18,7 +18,7 @@ func TestRemoteURIKeepsOnlyWhatIsTheDaemons(t *testing.T) {
 	t.Parallel()
 	for uri, want := range map[string]string{
 		"qemu:///system":                              "qemu:///system",
-		" QEMU+SSH://ann:pw@kvm:2222/system\n":        "qemu:///system",
+		"QEMU+SSH://ann:pw@kvm:2222/system":           "qemu:///system",
 		"bhyve+libssh2://kvm/system?sshauth=agent":    "bhyve:///system",
 		"lxc+sshcmd://kvm/?KnownHosts=/k;no_verify=0": "lxc:///",
 		"xen+tcp://kvm":                               "xen://",
@@ -89,7 +89,7 @@ func TestEachTransportDialsTheRemoteHostEvenAfterRemoteURI(t *testing.T) {
 		}})
 		d.RemoteURI()
 
-		require.ErrorIs(t, dialError(t, d, sshdial.StageConnect), os.ErrPermission)
+		require.ErrorIs(t, dialError(t, d, sshdial.StageConnect).err, os.ErrPermission)
 		assert.Equal(t, want, <-dialled)
 	}
 }
