@@ -1,0 +1,109 @@
+package bench
+
+import (
+	"cmp"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/rig"
+)
+
+// scaled multiplies a size by SSHDIAL_SCALE.
+func scaled(b *testing.B, size float64) int {
+	scale, err := strconv.ParseFloat(cmp.Or(os.Getenv("SSHDIAL_SCALE"), "1"), 64)
+	require.NoError(b, err)
+	return int(size * scale)
+}
+
+func liveKiB() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapInuse+stats.StackInuse) / 1024
+}
+
+// cost reports the memory and time of each of n things.
+func cost(b *testing.B, n int, make func(i int)) {
+	before, began := liveKiB(), time.Now()
+	for i := range n {
+		make(i)
+	}
+	b.ReportMetric(millisecondsSince(began)/float64(n), "ms-each")
+	b.ReportMetric((liveKiB()-before)/float64(n), "KiB-each")
+	b.ReportMetric(0, "ns/op")
+}
+
+// holder accepts connections and keeps them, at almost no cost of its own, after a greeting.
+func holder(b *testing.B) string {
+	listener, err := net.Listen("unix", rig.Dir(b)+"/holder")
+	require.NoError(b, err)
+	b.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			defer conn.Close() //nolint:gocritic // all are held until the listener closes
+			_, _ = conn.Write([]byte{0})
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func BenchmarkIdleConns(b *testing.B) {
+	// sshd's own work grows with the square of a connection's channels, so each Dialer gets this many.
+	const perDialer = 10_000
+	a, target := newArena(b, rig.OpenSSH10(b), 0), holder(b)
+	var d *sshdial.Dialer
+	cost(b, scaled(b, 10_000), func(i int) {
+		if i%perDialer == 0 {
+			next := a.sshdial()
+			b.Cleanup(func() { _ = next.Close() })
+			d = next
+		}
+		conn, err := d.Dial("unix", target)
+		require.NoError(b, err)
+		require.NoError(b, conn.SetDeadline(time.Now().Add(time.Hour)))
+		_, err = io.WriteString(conn, "request")
+		require.NoError(b, cmp.Or(err, drain(conn, 1)))
+	})
+}
+
+func BenchmarkConnectedDialers(b *testing.B) {
+	a := newArena(b, rig.SystemOpenSSH(b), 0)
+	cost(b, scaled(b, 1000), func(int) {
+		d := a.sshdial()
+		require.NoError(b, d.Connect(b.Context()))
+		b.Cleanup(func() { _ = d.Close() })
+	})
+}
+
+// BenchmarkDeadPeer reports how many keepalive intervals pass before a silent server is given up. The bound is 4.
+func BenchmarkDeadPeer(b *testing.B) {
+	const interval = 200 * time.Millisecond
+	a := newArena(b, rig.SystemOpenSSH(b), 0)
+	relay := rig.StartRelay(b, a.addr)
+	d, err := sshdial.New(a.host.URIAt(relay.Addr), &sshdial.Config{
+		Isolated: true, Auth: []sshdial.Auth{sshdial.Key(a.host.Key.PEM)}, HostKeys: []string{a.host.HostKey.Line()}, KeepAlive: interval,
+	})
+	require.NoError(b, err)
+	defer d.Close()
+	a.race([]contender{{"sshdial", func() (net.Conn, error) { return d.Dial("tcp", a.service) }}}, "intervals", 5, func(c contender) float64 {
+		conn := a.order(c, echo, 1)
+		defer conn.Close()
+		relay.BlackHole()
+		began := time.Now()
+		require.ErrorIs(b, drain(conn, 1), sshdial.ErrConnectionLost)
+		return float64(time.Since(began)) / float64(interval)
+	})
+}
