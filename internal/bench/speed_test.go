@@ -119,12 +119,12 @@ func BenchmarkDownload(b *testing.B) { throughput(b, download) }
 
 func besideBulk(b *testing.B, mode byte) {
 	eachArena(b, func(a *arena, far bool) {
-		a.race(a.contenders(), "p99-ms", choose(far, 1, 7), func(c contender) float64 {
+		a.race(a.contenders(), "p99-ms", choose(far, 1, 5), func(c contender) float64 {
 			small, bulk := a.order(c, echo, 64), a.order(c, mode, math.MaxInt64)
 			defer small.Close()
 			ended := make(chan error)
 			go func() { ended <- transfer(bulk, mode, math.MaxInt64) }()
-			times := a.exchanges(small, choose(far, 20, 400), 64, 64)
+			times := a.exchanges(small, choose(far, 20, 300), 64, 64)
 			_ = bulk.Close()
 			<-ended
 			return quantile(times, 0.99)

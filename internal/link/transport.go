@@ -22,6 +22,9 @@ type transport struct {
 	process  *stream.Process // a ProxyCommand
 	quickAck func()          // nil where there is no such thing
 
+	ahead    readAhead
+	caughtUp bool // the last read emptied the socket
+
 	received, written atomic.Int64
 	failure           atomic.Pointer[error]
 
@@ -31,13 +34,20 @@ type transport struct {
 }
 
 func newTransport(conn net.Conn) *transport {
-	t := &transport{Conn: conn, quickAck: quickAcker(conn)}
+	t := &transport{Conn: conn, quickAck: tune(conn)}
 	t.recording.Store(true)
 	return t
 }
 
-func (t *transport) Read(p []byte) (int, error) {
+func (t *transport) Read(p []byte) (int, error) { return t.ahead.read(p, t.receive) }
+
+func (t *transport) receive(p []byte) (int, error) {
+	// The acknowledgement waits until now, so that it does not hold up the bytes that it is for.
+	if t.caughtUp && t.quickAck != nil {
+		t.quickAck()
+	}
 	n, err := t.Conn.Read(p)
+	t.caughtUp = n < len(p)
 	t.received.Add(int64(n))
 	if t.recording.Load() {
 		t.mu.Lock()
@@ -46,8 +56,6 @@ func (t *transport) Read(p []byte) (int, error) {
 	}
 	if err != nil {
 		t.fail(err)
-	} else if n < len(p) && t.quickAck != nil {
-		t.quickAck()
 	}
 	return n, err
 }
