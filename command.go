@@ -37,7 +37,8 @@ type Command struct {
 // sent twice: after [ErrConnectionLost] it may or may not have run.
 //
 // Here ctx covers the whole command. When it ends, Run sends SIGTERM, gives the command a second to exit,
-// and returns an error that matches ctx's.
+// and returns an error that matches ctx's. The error says so if the server would not pass the signal on,
+// as sshd 9.2 will not for root.
 //
 // Past the server's MaxSessions, commands get up to 31 further connections, which close when idle.
 func (d *Dialer) Run(ctx context.Context, c Command) error {

@@ -213,3 +213,15 @@ func TestSubsystem(t *testing.T) {
 	_, err = d.DialSubsystem(t.Context(), "nope")
 	requireFailure(t, err, sshdial.StageOpen, nil, `no subsystem "nope"`)
 }
+
+func TestRunSaysWhenTheServerWouldNotSignal(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t, "ForceCommand echo ready; cat") // sshd signals no forced command
+	var out transcript
+	open, _ := net.Pipe()
+	ctx, cancel := context.WithCancel(t.Context())
+	result := inBackground(func() error { return d.Run(ctx, sshdial.Command{Line: "any", Stdin: open, Stdout: &out}) })
+	out.await(t, "ready")
+	cancel()
+	requireFailure(t, receive(t, result), sshdial.StageOpen, context.Canceled, "would not signal")
+}

@@ -124,7 +124,7 @@ func TestFallbackFailsInDialWhenTheTargetRefuses(t *testing.T) {
 		}
 		require.ErrorIs(t, err, syscall.ECONNREFUSED)
 		assert.ErrorContains(t, err, "the server could not connect to "+addr+": "+program+": ")
-		assert.NotContains(t, err.Error(), "sshdial: ")
+		assert.Equal(t, 1, strings.Count(err.Error(), "sshdial: "), "the script's own notices are left out")
 	})
 }
 

@@ -68,9 +68,9 @@ func dialerOnSSHD(t testing.TB, lines ...string) *sshdial.Dialer {
 }
 
 // dialerOnRelay returns a Dialer whose connection passes a relay. adjust may be nil.
-func dialerOnRelay(t testing.TB, adjust func(*sshdial.Config), lines ...string) (*sshdial.Dialer, *rig.Relay) {
+func dialerOnRelay(t testing.TB, adjust func(*sshdial.Config)) (*sshdial.Dialer, *rig.Relay) {
 	t.Helper()
-	host := startSSHD(t, lines...)
+	host := startSSHD(t)
 	relay, cfg := rig.StartRelay(t, host.Addr), login(host)
 	if adjust != nil {
 		adjust(cfg)
@@ -117,7 +117,7 @@ func echoOnce(conn net.Conn) error {
 func closeWrite(conn net.Conn) error { return conn.(interface{ CloseWrite() error }).CloseWrite() }
 
 // requireFailure checks an error's stage, its sentinel unless that is nil, and its words.
-func requireFailure(t testing.TB, err error, stage sshdial.Stage, sentinel error, words ...string) *sshdial.Error {
+func requireFailure(t testing.TB, err error, stage sshdial.Stage, sentinel error, words ...string) sshdial.Error {
 	t.Helper()
 	var failure *sshdial.Error
 	require.ErrorAs(t, err, &failure)
@@ -128,7 +128,7 @@ func requireFailure(t testing.TB, err error, stage sshdial.Stage, sentinel error
 	for _, word := range words {
 		assert.Contains(t, err.Error(), word)
 	}
-	return failure
+	return *failure
 }
 
 func receive[T any](t testing.TB, from <-chan T) T {

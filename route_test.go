@@ -85,7 +85,7 @@ func TestWhatBelongsToTheDestinationStaysOffTheJumpHost(t *testing.T) {
 	} {
 		err := connect(t, inner.URI()+c.query, cfg(c.adjust))
 		require.ErrorIs(t, err, c.sentinel, name)
-		assert.Contains(t, err.Error(), "ssh "+gate.Addr+":", name)
+		assert.Contains(t, err.Error(), "sshdial: "+gate.Addr+":", name)
 	}
 }
 

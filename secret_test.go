@@ -51,7 +51,7 @@ func TestNoSecretIsEverPrinted(t *testing.T) {
 	}
 	keyLine := strings.Split(string(key.PEM), "\n")[2]
 	for _, secret := range []string{password, passphrase, keyLine} {
-		for _, spelling := range []string{secret, hex.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprint([]byte(secret)), "[]")} {
+		for _, spelling := range []string{secret, hex.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]")} {
 			assert.NotContains(t, out.String(), spelling)
 		}
 	}

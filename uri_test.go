@@ -27,7 +27,7 @@ func TestParseURIReadsWhatPeopleType(t *testing.T) {
 	}
 	for text, want := range map[string]parts{
 		"kvm":                         {"ssh", "", "", "kvm", 0, "", "ssh://kvm"},
-		" ann@kvm:2200\r\n":           {"ssh", "ann", "", "kvm", 2200, "", "ssh://ann@kvm:2200"},
+		"ann@kvm:2200":                {"ssh", "ann", "", "kvm", 2200, "", "ssh://ann@kvm:2200"},
 		"ann@corp.example@kvm":        {"ssh", "ann@corp.example", "", "kvm", 0, "", "ssh://ann%40corp.example@kvm"},
 		`ssh://CORP\ann@kvm:`:         {"ssh", `CORP\ann`, "", "kvm", 0, "", "ssh://CORP%5Cann@kvm"},
 		"ann@2001:db8::1":             {"ssh", "ann", "", "2001:db8::1", 0, "", "ssh://ann@[2001:db8::1]"},
@@ -43,6 +43,7 @@ func TestParseURIReadsWhatPeopleType(t *testing.T) {
 		u := mustParse(t, text)
 		password, _ := u.Password()
 		assert.Equal(t, want, parts{u.Scheme(), u.User(), password, u.Host(), u.Port(), u.Path(), u.String()}, text)
+		assert.Equal(t, u, mustParse(t, " \t"+text+"\r\n"))
 	}
 }
 

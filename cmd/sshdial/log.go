@@ -38,7 +38,10 @@ func newConsole(out *os.File) *console {
 }
 
 // fail reports the error that ends the program.
-func (c *console) fail(err error) { c.say(err.Error(), err.Error()) }
+func (c *console) fail(err error) {
+	text := strings.TrimPrefix(err.Error(), fault.Prefix)
+	c.say(text, text)
+}
 
 // say writes a line, unless it tells of a failure that has just been told.
 func (c *console) say(line, failure string) {
@@ -51,7 +54,7 @@ func (c *console) say(line, failure string) {
 	if failure != "" {
 		c.said[failure] = time.Now()
 	}
-	_, _ = io.WriteString(c.out, "sshdial: "+fault.Escape(inFlags(line))+c.newline)
+	_, _ = io.WriteString(c.out, fault.Prefix+fault.Escape(inFlags(line))+c.newline)
 }
 
 // forgetFailures makes the next failure news again.
@@ -116,7 +119,7 @@ func (e *entry) add(attr slog.Attr) {
 	case attr.Key == "host":
 		e.host = text
 	case attr.Key == "error":
-		e.failure = text
+		e.failure = strings.TrimPrefix(text, fault.Prefix)
 	case attr.Key == "text", attr.Key == "detail", attr.Key == "note", attr.Key == "reason":
 		e.text = text
 	default:

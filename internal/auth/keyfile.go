@@ -36,7 +36,7 @@ func readKeyFile(path string) (text []byte, exposed bool, err error) {
 		}
 		return nil, false, fmt.Errorf("unreadable: %w", err)
 	}
-	defer f.Close() //nolint:errcheck // only read
+	defer f.Close()
 	if info, err := f.Stat(); err == nil {
 		exposed = isExposed(info)
 	}

@@ -32,10 +32,10 @@ func liveKiB() float64 {
 }
 
 // cost reports the memory and time of each of n things.
-func cost(b *testing.B, n int, make func(i int)) {
+func cost(b *testing.B, n int, create func(i int)) {
 	before, began := liveKiB(), time.Now()
 	for i := range n {
-		make(i)
+		create(i)
 	}
 	b.ReportMetric(millisecondsSince(began)/float64(n), "ms-each")
 	b.ReportMetric((liveKiB()-before)/float64(n), "KiB-each")
@@ -53,7 +53,7 @@ func holder(b *testing.B) string {
 			if err != nil {
 				return
 			}
-			defer conn.Close() //nolint:gocritic // all are held until the listener closes
+			defer conn.Close() // all are held until the listener closes
 			_, _ = conn.Write([]byte{0})
 		}
 	}()

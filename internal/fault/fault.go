@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 )
 
 // Stage is a step on the way to a working connection.
@@ -39,9 +38,15 @@ type Error struct {
 	Err   error  // the cause
 }
 
-// Error reads "ssh HOST: CAUSE; HINT", with control characters escaped.
+// Prefix begins the text of every Error.
+const Prefix = "sshdial: "
+
+// Error reads "sshdial: HOST: CAUSE; HINT", with control characters escaped.
 func (e *Error) Error() string {
-	text := strings.TrimSpace("ssh "+e.Host) + ": "
+	text := Prefix
+	if e.Host != "" {
+		text += e.Host + ": "
+	}
 	if e.Err != nil {
 		text += e.Err.Error()
 	} else {

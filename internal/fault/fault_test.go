@@ -15,11 +15,11 @@ import (
 
 func TestErrorReadsAsHostCauseAndHint(t *testing.T) {
 	full := &fault.Error{Stage: fault.Auth, Host: "db", Err: fault.ErrAuth, Hint: "add the key"}
-	assert.EqualError(t, full, "ssh db: login refused; add the key")
+	assert.EqualError(t, full, "sshdial: db: login refused; add the key")
 	assert.ErrorIs(t, full, fault.ErrAuth)
 
-	assert.EqualError(t, &fault.Error{Stage: fault.Config}, "ssh: config failed")
-	assert.EqualError(t, &fault.Error{Host: "db", Err: errors.New("\x1b[2J")}, `ssh db: \x1b[2J`)
+	assert.EqualError(t, &fault.Error{Stage: fault.Config}, "sshdial: config failed")
+	assert.EqualError(t, &fault.Error{Host: "db", Err: errors.New("\x1b[2J")}, `sshdial: db: \x1b[2J`)
 }
 
 func TestALostConnectionIsNeitherATimeoutNorTemporary(t *testing.T) {

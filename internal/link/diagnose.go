@@ -25,7 +25,7 @@ func (l *Link) Diagnose(ctx context.Context, open func(context.Context, *Link) (
 		steps []Step
 	)
 	trial := New(l.options).Link()
-	defer trial.Close() //nolint:errcheck // nothing that it wrote matters
+	defer trial.Close()
 	trial.trace = func(step Step) {
 		mu.Lock()
 		defer mu.Unlock()

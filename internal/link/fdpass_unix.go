@@ -20,7 +20,7 @@ func receiveSocket(ctx context.Context, line string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer syscall.Close(fds[0]) //nolint:errcheck // only read
+	defer syscall.Close(fds[0])
 	theirs := os.NewFile(uintptr(fds[1]), "proxy")
 	var stderr stream.Tail
 	cmd := shell.Exec(ctx, line)
@@ -42,7 +42,7 @@ func receiveSocket(ctx context.Context, line string) (net.Conn, error) {
 	for _, message := range messages {
 		if passed, _ := syscall.ParseUnixRights(&message); len(passed) > 0 {
 			file := os.NewFile(uintptr(passed[0]), "proxy")
-			defer file.Close() //nolint:errcheck,gocritic // FileConn makes its own copy, and the loop ends here
+			defer file.Close()
 			return net.FileConn(file)
 		}
 	}

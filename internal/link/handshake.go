@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
@@ -32,12 +33,12 @@ type handshake struct {
 	log      *slog.Logger
 	offered  []string // the host key algorithms; nil until chosen
 
-	clock      *clock
-	transport  *transport
-	hostKey    atomic.Pointer[hostkey.Verdict]
-	askedTrust atomic.Bool
-	hungUp     bool // while the person was typing a secret
-	banners    int
+	clock       *clock
+	transport   *transport
+	hostKey     atomic.Pointer[hostkey.Verdict]
+	askedTrust  atomic.Bool
+	hungUp      bool // while the person was typing a secret
+	bannerLines int
 }
 
 // walk logs in to each hop through the one before, starting at the last that has a live ControlMaster.
@@ -241,9 +242,12 @@ func (h *handshake) waitForPerson(ctx context.Context, doing string) (answered f
 }
 
 func (h *handshake) showBanner(text string) error {
-	const most = 8
-	if h.banners++; h.banners <= most {
-		h.log.Info("the server says", "text", fault.OneLine([]byte(fault.Clip(text, 1000))))
+	const mostLines = 40
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" && h.bannerLines < mostLines {
+			h.bannerLines++
+			h.log.Info("the server says", "text", fault.Escape(fault.Clip(line, 300)))
+		}
 	}
 	return nil
 }

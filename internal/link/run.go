@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/stream"
 	"github.com/sshdial/sshdial/internal/tty"
@@ -88,11 +87,31 @@ func (l *Link) Run(ctx context.Context, cmd Command) error {
 	case <-l.life.Done():
 		err = errClosed
 	}
-	go s.SendRequest("signal", false, ssh.Marshal(text{string(ssh.SIGTERM)})) //nolint:errcheck // it may block, and has no reply
-	if l.life.Err() == nil {
-		await.Within(signalWait, finished)
+	return s.terminate(err, finished)
+}
+
+// terminate signals a command that Run gives up on because of cause.
+func (s *session) terminate(cause error, finished <-chan struct{}) error {
+	refused := make(chan struct{})
+	go func() {
+		if sent, err := s.SendRequest("signal", true, ssh.Marshal(text{string(ssh.SIGTERM)})); !sent && err == nil {
+			close(refused)
+		}
+	}()
+	limit := time.NewTimer(signalWait)
+	defer limit.Stop()
+	select {
+	case <-finished:
+	case <-limit.C:
+	case <-refused:
+		if _, exited := s.exit.get(); !exited {
+			return s.failure(&fault.Error{
+				Err:  cause,
+				Hint: "the server would not signal the command, as older sshds will not for root, so it runs on unless it has a TTY or uses its closed streams",
+			})
+		}
 	}
-	return s.failure(err)
+	return s.failure(cause)
 }
 
 func (s *session) failure(err error) error { return fault.At(fault.Open, s.client.hop.Name, err) }

@@ -108,7 +108,7 @@ func (spec sessionSpec) check() error {
 	const most = 200 << 10
 	for i, entry := range spec.env {
 		if strings.IndexByte(entry, '=') < 1 {
-			return fmt.Errorf("Env[%d] is not NAME=value", i)
+			return fmt.Errorf("entry %d of Command.Env is not NAME=value", i)
 		}
 	}
 	for _, text := range append([]string{spec.line, spec.subsystem}, spec.env...) {

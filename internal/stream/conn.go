@@ -289,7 +289,7 @@ func (c *Conn) Abort() {
 	c.backlog.Accepted = 0
 	c.sentEOF = true
 	if c.sending && !c.closed {
-		go c.carrier.Close() //nolint:errcheck // only there to interrupt a blocked write
+		go c.carrier.Close() // interrupts a blocked write
 	}
 	c.mu.Unlock()
 	_ = c.Close()

@@ -32,12 +32,12 @@ func StartProcess(cmd *exec.Cmd) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer childIn.Close() //nolint:errcheck // the child has its own copy
+	defer childIn.Close()
 	stdout, childOut, err := os.Pipe()
 	if err != nil {
 		return nil, errors.Join(err, stdin.Close())
 	}
-	defer childOut.Close() //nolint:errcheck // the child has its own copy
+	defer childOut.Close()
 
 	p := &Process{cmd: cmd, stdin: stdin, stdout: stdout, exited: make(chan struct{})}
 	cmd.Stdin, cmd.Stdout = childIn, childOut

@@ -115,8 +115,8 @@ func withSocketPair(use func(lent, kept int) error) error {
 	if err != nil {
 		return err
 	}
-	defer syscall.Close(fds[0]) //nolint:errcheck // nothing is left to lose
-	defer syscall.Close(fds[1]) //nolint:errcheck // nothing is left to lose
+	defer syscall.Close(fds[0])
+	defer syscall.Close(fds[1])
 	if err := errors.Join(syscall.SetNonblock(fds[0], true), syscall.SetNonblock(fds[1], true)); err != nil {
 		return os.NewSyscallError("fcntl", err)
 	}
