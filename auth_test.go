@@ -242,6 +242,8 @@ func TestUserCertificates(t *testing.T) {
 		"for the agent":     trusting(host, sshdial.Agent(inAgent).WithCertificate(cert)),
 		"in the agent":      trusting(host, sshdial.Agent(agentWith(t, 0, certified).Socket)),
 		"CertificateFile":   withOptions(trusting(host), "IdentityAgent="+inAgent, "CertificateFile="+certified.Path+"-cert.pub"),
+		"as a key file":     trusting(host, sshdial.KeyFile(certified.Path+"-cert.pub")),
+		"as an identity":    withOptions(trusting(host), "IdentityFile="+rig.WriteFile(t, filepath.Join(rig.Dir(t), "signed"), string(cert)), "IdentityFile="+plain.Path),
 		"with an explicit":  withOptions(trusting(host, sshdial.Key(plain.PEM)), "CertificateFile="+certified.Path+"-cert.pub"),
 		"with IdentityFile": withOptions(trusting(host), "IdentityFile="+plain.Path, "CertificateFile="+certified.Path+"-cert.pub"),
 	} {

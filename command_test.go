@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/rig"
@@ -66,19 +67,32 @@ func TestEnvArrivesOrIsAnError(t *testing.T) {
 	requireFailure(t, d.Run(t.Context(), sshdial.Command{Line: "true", Env: []string{"bare"}}), sshdial.StageConfig, nil, "NAME=value")
 }
 
-func TestCancellingRunSignalsTheCommand(t *testing.T) {
+func TestCancellingRunOrClosingItsDialerSignalsTheCommand(t *testing.T) {
 	t.Parallel()
 	host := &rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: rig.OpenSSH10(t)}).Host
-	d := newDialer(t, host.URI(), login(host))
-	var out transcript
-	ctx, cancel := context.WithCancel(t.Context())
-	result := inBackground(func() error {
-		return d.Run(ctx, sshdial.Command{Line: "trap 'touch signalled; exit' TERM; sleep 600 & echo ready; wait", Stdout: &out})
-	})
-	out.await(t, "ready")
-	cancel()
-	assert.ErrorIs(t, receive(t, result), context.Canceled)
-	eventually(t, func() bool { _, err := os.Stat(filepath.Join(host.Home, "signalled")); return err == nil })
+	for _, ending := range []error{context.Canceled, net.ErrClosed} {
+		d, signalled := newDialer(t, host.URI(), login(host)), filepath.Join(rig.Dir(t), "signalled")
+		var out transcript
+		ctx, cancel := context.WithCancel(t.Context())
+		result := inBackground(func() error {
+			return d.Run(ctx, sshdial.Command{Line: "trap 'touch " + signalled + "; exit' TERM; sleep 600 & echo ready; wait", Stdout: &out})
+		})
+		if out.await(t, "ready"); errors.Is(ending, net.ErrClosed) {
+			require.NoError(t, d.Close())
+		}
+		cancel()
+		assert.ErrorIs(t, receive(t, result), ending)
+		eventually(t, func() bool { _, err := os.Stat(signalled); return err == nil })
+	}
+}
+
+func TestCommandThatOutlivesItsInputDoesNotFailClose(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t)
+	conn, err := d.DialCommand(t.Context(), "cat >/dev/null; sleep 600")
+	require.NoError(t, err)
+	_, err = io.WriteString(conn, "input")
+	assert.NoError(t, errors.Join(err, conn.Close(), d.Close()))
 }
 
 func TestRunLeavesNoReaderOnItsInput(t *testing.T) {
@@ -136,7 +150,21 @@ func TestAgentIsForwardedOnlyOnRequest(t *testing.T) {
 		assert.Contains(t, out.String(), host.Key.Fingerprint())
 	}
 	assert.Error(t, d.Run(t.Context(), sshdial.Command{Line: line}), "sshd still offers the socket, and nothing answers on it")
-	err := newDialer(t, host.URI(), login(host)).Run(t.Context(), sshdial.Command{Line: line, ForwardAgent: true})
+
+	// A connection that a command opened to the agent ends with that command.
+	var socket transcript
+	input, finish := net.Pipe()
+	result := inBackground(func() error {
+		return d.Run(t.Context(), sshdial.Command{Line: "echo $SSH_AUTH_SOCK; cat", ForwardAgent: true, Stdin: input, Stdout: &socket})
+	})
+	socket.await(t, "\n")
+	held := enter(t, &net.UnixAddr{Net: "unix", Name: strings.TrimSpace(socket.String())})
+	_, err := agent.NewClient(struct{ io.ReadWriter }{held}).List()
+	require.NoError(t, errors.Join(err, finish.Close(), receive(t, result)))
+	_, err = held.Read(make([]byte, 1))
+	assert.ErrorIs(t, err, io.EOF)
+
+	err = newDialer(t, host.URI(), login(host)).Run(t.Context(), sshdial.Command{Line: line, ForwardAgent: true})
 	requireFailure(t, err, sshdial.StageConfig, nil, "no agent to forward")
 }
 

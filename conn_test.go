@@ -100,7 +100,7 @@ func TestRemoteAddrCanBeDialledAgain(t *testing.T) {
 func TestBadAddressesFailBeforeAnyLogin(t *testing.T) {
 	t.Parallel()
 	d := newDialer(t, "ssh://"+rig.ClosedPort(t), &sshdial.Config{Isolated: true})
-	for _, bad := range [][2]string{{"udp", "db:53"}, {"tcp", "db"}, {"tcp", "db:70000"}, {"tcp6", "127.0.0.1:80"}, {"unix", ""}, {"unix", "/a\x00b"}} {
+	for _, bad := range [][2]string{{"udp", "db:53"}, {"tcp", "db"}, {"tcp", "db:70000"}, {"tcp6", "127.0.0.1:80"}, {"unix", ""}, {"unix", strings.Repeat("/a", 200<<10)}, {"unix", "/a\x00b"}} {
 		conn, err := d.Dial(bad[0], bad[1])
 		assert.Nil(t, conn)
 		requireFailure(t, err, sshdial.StageConfig, nil)
@@ -208,6 +208,43 @@ func TestCloseUnblocksCallersWhenThePeerIsDead(t *testing.T) {
 	assert.ErrorIs(t, conn.Close(), net.ErrClosed)
 	assert.ErrorIs(t, conn.SetDeadline(time.Now()), net.ErrClosed)
 	requireFailure(t, receive(t, inBackground(d.Close)), sshdial.StageOpen, sshdial.ErrConnectionLost, "before the last bytes")
+}
+
+func TestCloseReportsBytesLostAfterTheirConnWasClosed(t *testing.T) {
+	t.Parallel()
+	var log transcript
+	d, relay := dialerOnRelay(t, func(cfg *sshdial.Config) { cfg.Logger = log.logger() })
+	conn := dial(t, d, "tcp", silent(t))
+	resume := relay.Stall()
+	_, err := conn.Write(make([]byte, 100<<10))
+	require.NoError(t, errors.Join(err, conn.Close()))
+	relay.Reset()
+	resume()
+	log.await(t, "written bytes may be lost")
+	assert.ErrorIs(t, d.Close(), sshdial.ErrConnectionLost)
+}
+
+func TestCloseWaitsForASlowReaderButNotForOneThatStopped(t *testing.T) {
+	t.Parallel()
+	const size = 1 << 20 // all of it waits inside sshd, where no progress shows
+	arrived := make(chan int64, 1)
+	slow, stopped := dialerOnSSHD(t), dialerOnSSHD(t)
+	_, err := dial(t, slow, "unix", rig.Serve(t, "unix", func(conn net.Conn) {
+		<-time.After(9 * time.Second)
+		n, _ := io.Copy(io.Discard, conn)
+		arrived <- n
+	})).Write(make([]byte, size))
+	require.NoError(t, err)
+	closed := inBackground(slow.Close)
+
+	conn := dial(t, stopped, "tcp", deaf(t))
+	require.NoError(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
+	_, err = conn.Write(make([]byte, 256<<20))
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	requireFailure(t, stopped.Close(), sshdial.StageOpen, nil, "had not taken them")
+
+	assert.NoError(t, receive(t, closed))
+	assert.EqualValues(t, size, receive(t, arrived))
 }
 
 func TestStalledReaderDoesNotBlockOtherConns(t *testing.T) {

@@ -101,6 +101,6 @@ func (d *Dialer) Connect(ctx context.Context) error { return d.link().Connect(ct
 func (d *Dialer) WaitReady(ctx context.Context) error { return d.link().WaitReady(ctx) }
 
 // Close closes the Dialer with its conns, listeners, forwards and commands; later calls fail with
-// [net.ErrClosed]. It first waits for written bytes to be delivered, and returns an error if it gives up on
-// them: after 3 seconds of silence from the server, or 8 in which their reader takes none.
+// [net.ErrClosed]. It first waits for written bytes to be delivered, but not for a server that is silent for
+// 3 seconds or a reader that seems to have stopped. It returns an error if some may not have arrived.
 func (d *Dialer) Close() error { return d.link().Close() }

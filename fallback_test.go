@@ -242,3 +242,14 @@ func TestFallbackRefusesAHostThatCouldBeAnOption(t *testing.T) {
 
 	assert.ErrorContains(t, err, "starts with -")
 }
+
+func TestFallbackDoesNotTakeAForcedCommandForTheTarget(t *testing.T) {
+	t.Parallel()
+	for _, forced := range []string{"echo no shell here", "false", "cat"} {
+		host := startSSHD(t, "AllowTcpForwarding no", "ForceCommand "+forced)
+		cfg := login(host)
+		cfg.CommandFallback, cfg.Timeout = true, 3*time.Second
+		_, err := newDialer(t, host.URI(), cfg).Dial("tcp", rig.Echo(t, "tcp"))
+		requireFailure(t, err, sshdial.StageOpen, sshdial.ErrForwardingDenied, "forced command")
+	}
+}

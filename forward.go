@@ -32,7 +32,7 @@ func (d *Dialer) ForwardLocal(ctx context.Context, listen, target string) (*Forw
 // After a loss it logs in and listens again, with backoff. If that login is refused, it reports so through
 // LastError and waits until another call on the Dialer has logged in.
 func (d *Dialer) ForwardRemote(ctx context.Context, listen, target string) (*Forward, error) {
-	connect, err := tunnel.To(new(net.Dialer).DialContext, target)
+	connect, err := tunnel.To(tunnel.DialHere, target)
 	if err != nil {
 		return nil, fault.At(StageConfig, d.link().Name(), err)
 	}

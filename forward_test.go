@@ -80,7 +80,7 @@ func TestForwardsPassAHalfCloseAndOutliveTheirContext(t *testing.T) {
 func TestOnlyAStarWidensAForward(t *testing.T) {
 	t.Parallel()
 	for way, forward := range bothWays(dialerOnSSHD(t, "GatewayPorts clientspecified")) {
-		for listen, wide := range map[string]bool{"": false, "*:0": true} {
+		for listen, wide := range map[string]bool{"": false, "localhost": false, "*:0": true, "*": true} {
 			f, err := forward(t.Context(), listen, rig.Echo(t, "tcp"))
 			require.NoError(t, err)
 			assert.Equal(t, wide, echoes(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 2), Port: f.Addr().(*net.TCPAddr).Port}), way)
@@ -245,4 +245,16 @@ func TestListenerServesAcrossALossUntilClosed(t *testing.T) {
 	assert.ErrorIs(t, receive(t, served), net.ErrClosed)
 	assert.False(t, echoes(listener.Addr()))
 	assert.NoError(t, echoOnce(open))
+}
+
+func TestRemoteSocketIsRemovedAlsoAfterALoss(t *testing.T) {
+	t.Parallel()
+	d, relay := dialerOnRelay(t, nil)
+	socket := filepath.Join(rig.Dir(t), "in")
+	listener, err := d.Listen(t.Context(), "unix", socket)
+	require.NoError(t, err)
+	relay.Reset()
+	dial(t, d, "tcp", rig.Echo(t, "tcp"))
+	require.NoError(t, listener.Close())
+	assert.NoFileExists(t, socket)
 }

@@ -174,6 +174,10 @@ func TestControlMasterIsUsedUnlessTheProgramHasItsOwnRules(t *testing.T) {
 		pinned.HostKeys, pinned.KeepAlive = []string{rig.NewKey(t, rig.Ed25519).Line()}, 0
 		assert.ErrorIs(t, connect(t, "box", pinned), sshdial.ErrHostKeyChanged)
 
+		strict := withOptions(cfg(), "UserKnownHostsFile=none")
+		strict.KeepAlive = 0
+		assert.ErrorIs(t, connect(t, "box", strict), sshdial.ErrHostKeyUnknown)
+
 		healing := cfg()
 		healing.KeepAlive = 0
 		d = newDialer(t, "box", healing)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/fault"
-	"github.com/sshdial/sshdial/internal/link"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 	"github.com/sshdial/sshdial/internal/tunnel"
 )
@@ -85,10 +83,8 @@ func chooseForwards(given []sshconfig.Forward, settings *sshconfig.Settings) (sp
 func openTunnel(ctx context.Context, d *sshdial.Dialer, spec sshconfig.Forward, settings *sshconfig.Settings) (_ *tunnel.Tunnel, err error) {
 	open, dial, dialAnywhere := tunnel.Local, d.DialContext, d.DialContext
 	if spec.Remote {
-		open, dial = tunnel.Remote, new(net.Dialer).DialContext
+		open, dial = tunnel.Remote, tunnel.DialHere
 		dialAnywhere = permitting(settings.PermitRemoteOpen, dial)
-	} else if settings.StreamLocalBindUnlink {
-		removeSocket(spec.Listen)
 	}
 	connect := tunnel.Proxy(dialAnywhere)
 	if spec.Target != "" {
@@ -97,14 +93,6 @@ func openTunnel(ctx context.Context, d *sshdial.Dialer, spec sshconfig.Forward, 
 		}
 	}
 	return open(ctx, linkOf(d), spec.Listen, connect)
-}
-
-// removeSocket leaves any other kind of file alone. If it fails, listening fails and says why.
-func removeSocket(address string) {
-	network, path := link.SplitAddress(address)
-	if info, err := os.Lstat(path); network == "unix" && err == nil && info.Mode()&fs.ModeSocket != 0 {
-		_ = os.Remove(path)
-	}
 }
 
 // permitting limits dial to PermitRemoteOpen, which like ssh compares names as they are written.

@@ -34,27 +34,6 @@ func indexOf(keys []key, public ssh.PublicKey) int {
 	return slices.IndexFunc(keys, func(k key) bool { return sameKey(k.public, public) })
 }
 
-func (k key) certified(cert *ssh.Certificate) key {
-	k.source, k.public = "certificate of "+k.source, cert
-	return k
-}
-
-// withCertificate puts the certificate of one of the keys in front. Source.Check has parsed it once already.
-func withCertificate(keys []key, text []byte) []key {
-	cert, err := parseCertificate(text)
-	if err != nil || len(keys) == 0 {
-		return keys
-	}
-	if i := indexOf(keys, cert.Key); i >= 0 {
-		return slices.Insert(keys, 0, keys[i].certified(cert))
-	}
-	first := keys[0].certified(cert)
-	if keys[0].public != nil {
-		first.unusable = func() error { return errors.New("it certifies another key") }
-	}
-	return slices.Insert(keys, 0, first)
-}
-
 func (l *Login) sourceKeys(source Source) []key {
 	var keys []key
 	switch source.Kind {
@@ -74,7 +53,6 @@ func (l *Login) sourceKeys(source Source) []key {
 		}
 		keys = l.fileKeys(path, source.Passphrase, named)
 	}
-	l.explicit = append(l.explicit, keys...)
 	return withCertificate(keys, source.Certificate)
 }
 
@@ -92,6 +70,9 @@ func (l *Login) fileKeys(path, passphrase string, how mention) []key {
 	text, exposed, err := readKeyFile(path)
 	private := parsePrivateKey(text)
 	private.err = cmp.Or(err, private.err)
+	if cert, ok := private.public.(*ssh.Certificate); ok {
+		return []key{l.looseCertificate(path, cert)}
+	}
 	if private.public == nil {
 		text, _, _ := readKeyFile(path + ".pub")
 		private.public = parsePublicKey(text)
@@ -193,25 +174,10 @@ func (l *Login) optionKeys() (keys []key) {
 			keys = append(keys, l.fileKeys(id.Path, "", configured)...)
 		}
 	}
-	return append(l.configuredCertificates(keys, false), keys...)
-}
-
-// configuredCertificates pairs each CertificateFile with one of keys.
-func (l *Login) configuredCertificates(keys []key, complain bool) (certified []key) {
-	for _, path := range l.Settings.CertificateFiles {
-		cert, err := readCertificate(path)
-		if err == nil {
-			if i := indexOf(keys, cert.Key); i >= 0 {
-				certified = append(certified, keys[i].certified(cert))
-				continue
-			}
-			err = errors.New("no key file or agent holds its key")
-		}
-		if complain {
-			l.skip("certificate "+path, err)
-		}
+	if len(keys) == 0 {
+		return nil
 	}
-	return certified
+	return append(l.configuredCertificates(), keys...)
 }
 
 // configuredKeys returns ssh's order: agent keys that a file names, the agent's other keys, the other files.
@@ -227,7 +193,7 @@ func (l *Login) configuredKeys(useAgent, useFiles bool) []key {
 	if useAgent && l.Settings.IdentityAgent != "" {
 		held = l.agentAt(l.Settings.IdentityAgent).keys()
 	}
-	certificates := l.configuredCertificates(slices.Concat(files, held, l.explicit), true)
+	certificates := l.configuredCertificates()
 	files = append(certificates, files...)
 
 	var first, second []key

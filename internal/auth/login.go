@@ -57,10 +57,10 @@ type Login struct {
 	peer Peer
 
 	steps     []step
+	added     []Kind // of FromURI
 	agents    []*agentConn
 	sessionID []byte
 	offered   map[string]bool // keys on which the server has ruled
-	explicit  []key           // keys that the program or the URI named, which a CertificateFile may certify
 	locked    []key           // keys whose public half is unknown without the passphrase
 
 	allowed   []string
@@ -122,15 +122,12 @@ func (l *Login) addPart(part string) {
 
 // addFromURI adds each of the URI's credentials once, at the first place that calls for its kind.
 func (l *Login) addFromURI(kinds ...Kind) {
-	var rest []Source
 	for _, source := range l.FromURI {
-		if slices.Contains(kinds, source.Kind) {
+		if slices.Contains(kinds, source.Kind) && !slices.Contains(l.added, source.Kind) {
+			l.added = append(l.added, source.Kind)
 			l.addSource(source)
-		} else {
-			rest = append(rest, source)
 		}
 	}
-	l.FromURI = rest
 }
 
 func (l *Login) addSource(source Source) {

@@ -3,6 +3,7 @@ package auth
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -40,7 +41,7 @@ func (s Source) Check() error {
 		return errors.New("its signer is nil")
 	case s.Kind == KeyFile && s.Path == "":
 		return errors.New("its path is empty")
-	case s.Kind == KeyFile && (strings.Contains(s.Path, "PRIVATE KEY") || strings.Contains(s.Path, "\n")):
+	case s.Kind == KeyFile && looksLikeKey(s.Path):
 		return errors.New("it holds a key's text where a path belongs; give text with sshdial.Key")
 	case s.Passphrase != "" && s.Kind != KeyFile && s.Kind != Key:
 		return errors.New("only Key and KeyFile take a passphrase")
@@ -51,6 +52,11 @@ func (s Source) Check() error {
 		return err
 	}
 	return nil
+}
+
+// looksLikeKey knows a key's text, its body alone, and the whole encoded once more in base64.
+func looksLikeKey(path string) bool {
+	return slices.ContainsFunc([]string{"\n", "PRIVATE KEY", "b3BlbnNzaC1rZXk", "LS0tLS1CRUdJT"}, func(mark string) bool { return strings.Contains(path, mark) })
 }
 
 // QuestionKind says what a Question asks for.

@@ -86,9 +86,9 @@ func At(stage Stage, host string, err error) *Error {
 	return &placed
 }
 
-// Worded returns an error that reads as text and matches each cause under errors.Is and errors.As.
+// Worded returns an error that reads as text, escaped, and matches each cause under errors.Is and errors.As.
 func Worded(text string, causes ...error) error {
-	return &worded{text: text, causes: causes}
+	return &worded{text: Escape(text), causes: causes}
 }
 
 type worded struct {

@@ -30,7 +30,7 @@ func (ln *Listener) bind(ctx context.Context, again bool) (port int, err error) 
 		ln.link.release(c)
 		return 0, fault.At(fault.Open, c.hop.Name, err)
 	}
-	ln.bound = c
+	ln.bound, ln.madeSocket = c, at.network == "unix"
 	return port, nil
 }
 

@@ -19,6 +19,7 @@ type channel struct {
 	exit    exit
 	gone    chan struct{} // closed when the server has closed its side, or the connection has ended
 	closing atomic.Bool
+	spoke   atomic.Bool // the last data went from us to the server
 }
 
 func (c *client) newChannel(ch ssh.Channel, requests <-chan *ssh.Request) *channel {
@@ -52,14 +53,23 @@ func (c *client) open(ctx context.Context, kind string, payload []byte) (*channe
 }
 
 func (ch *channel) Read(p []byte) (int, error) {
-	n, err := ch.Channel.Read(p)
-	if n > 0 || err == nil {
+	if n, more := ch.read(p); more {
 		return n, nil
 	}
 	return 0, ch.ended(io.EOF)
 }
 
+// read leaves an error that comes with data for the next call to find.
+func (ch *channel) read(p []byte) (n int, more bool) {
+	n, err := ch.Channel.Read(p)
+	if n > 0 {
+		ch.spoke.Store(false)
+	}
+	return n, n > 0 || err == nil
+}
+
 func (ch *channel) Write(p []byte) (int, error) {
+	ch.spoke.Store(true)
 	n, err := ch.Channel.Write(p)
 	if err != nil {
 		err = ch.ended(syscall.EPIPE)
@@ -83,6 +93,9 @@ func (ch *channel) Close() error {
 	ch.closing.Store(true)
 	_ = ch.Channel.Close()
 	<-ch.gone
+	if ch.spoke.Load() {
+		return ch.client.confirm()
+	}
 	return nil
 }
 

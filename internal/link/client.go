@@ -28,6 +28,7 @@ type client struct {
 	binding    auth.Binding
 
 	failure  atomic.Pointer[fault.Error]
+	dropped  atomic.Bool   // bytes that were written may have been lost, and no Read or Write has said so
 	dead     chan struct{} // closed once failure is set
 	finished chan struct{} // closed once x/crypto and any ProxyCommand have stopped
 
@@ -35,12 +36,13 @@ type client struct {
 	hadSession   atomic.Bool
 	users        int // guarded by link.mu
 
-	agentSessions, agentConns atomic.Int32
+	agentConns atomic.Int32
 
 	mu        sync.Mutex
 	nextProbe chan struct{}
 	probing   bool
 	keepAlive *time.Timer
+	agentLoan *agentLoan
 	listeners map[target]*Listener
 
 	policyProbe func() bool

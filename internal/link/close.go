@@ -17,8 +17,16 @@ import (
 // How long Close waits for written bytes to be taken.
 const (
 	drainSilent = 3 * time.Second // by a server that sends nothing at all
-	drainStuck  = 8 * time.Second // by a target that does not read, behind a server that answers
+	drainStuck  = 8 * time.Second // by a target that takes none, behind a server that answers
 	drainMost   = 2 * time.Minute
+
+	// sshd takes in a window of bytes and then passes them on with no sign of progress,
+	// so for those Close waits as long as a slow reader would need.
+	window     = 2 << 20
+	slowReader = 64 << 10 // bytes a second
+
+	// fitsAnyBuffer is what the server can pass on at once, even to a pipe that nobody is reading yet.
+	fitsAnyBuffer = 16 << 10
 )
 
 // Own has Close close c first. It fails if the Link is closed.
@@ -67,75 +75,88 @@ func (l *Link) shutDown() error {
 			written[c] = append(written[c], conn)
 		}
 	}
-	errs := make([]error, len(clients))
-	for i, c := range clients {
+	for _, c := range clients {
 		group.Go(func() {
-			errs[i] = c.drain(written[c])
+			if cause := c.drain(written[c]); cause != nil {
+				c.end(fault.At(fault.Open, c.hop.Name, cause))
+			}
 			c.close()
 		})
 	}
 	group.Wait()
 	l.work.Wait()
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return errs[i]
+	for _, c := range clients {
+		if c.dropped.Load() {
+			return c.dropError()
+		}
 	}
 	return nil
 }
 
-// drain waits for the server to close conns, which it does once it has passed their bytes on.
-// Ending the connection sooner would make sshd drop what it still holds.
+// drain waits for the server to close conns, which it does once it has passed their bytes on, and says why
+// if it gives up. Ending the connection sooner would make sshd drop what it still holds.
 func (c *client) drain(conns []*stream.Conn) error {
-	if len(conns) == 0 || c.err() != nil {
-		return nil // a loss has been reported to the conns' users
-	}
 	const tick = 100 * time.Millisecond
 	var (
 		silent, stuck  time.Duration
 		received, sent int64
-		answered       = c.probe()
+		answered       <-chan struct{}
 	)
-	for began := time.Now(); ; {
-		if await.Within(tick, conns[0].Done()) && c.err() == nil {
-			if conns, stuck = conns[1:], 0; len(conns) == 0 {
-				return nil
-			}
+	for began := time.Now(); len(conns) > 0 && c.err() == nil; {
+		if await.Within(tick, conns[0].Done()) {
+			conns, stuck = conns[1:], 0
 			continue
 		}
 		if silent += tick; received != c.transport.received.Load() {
 			received, silent = c.transport.received.Load(), 0
 		}
 		// While the probe waits behind data on a slow link, the target is not to blame.
-		if await.Happened(answered) {
+		if answered == nil || await.Happened(answered) {
 			stuck, answered = stuck+tick, c.probe()
 		}
-		if now := totalSent(conns); now != sent {
-			sent, stuck = now, 0
+		conns = slices.DeleteFunc(conns, func(conn *stream.Conn) bool { return await.Happened(conn.Done()) })
+		nowSent, unsent, held := backlogs(conns)
+		if nowSent != sent {
+			sent, stuck = nowSent, 0
+		}
+		patience := drainStuck
+		if !unsent {
+			patience += time.Duration(held) * time.Second / slowReader
 		}
 		switch {
-		case c.err() != nil:
-			return c.undelivered(conns, fault.ErrConnectionLost)
+		case !unsent && held <= fitsAnyBuffer && stuck >= 3*tick:
+			return nil // a command may outlive its input, and then its channel is not closed
 		case silent >= drainSilent:
-			return c.undelivered(conns, fmt.Errorf("%w: the server was silent for %s", fault.ErrConnectionLost, drainSilent))
-		case stuck >= drainStuck, time.Since(began) >= drainMost:
-			return c.undelivered(conns, errors.New("the other end is not reading"))
+			return fmt.Errorf("%w: the server was silent for %s", fault.ErrConnectionLost, drainSilent)
+		case stuck >= patience, time.Since(began) >= drainMost:
+			return fmt.Errorf("the other end had not taken them after %s", time.Since(began).Round(time.Second))
 		}
 	}
+	return nil
 }
 
-func totalSent(conns []*stream.Conn) (total int64) {
+// backlogs returns the bytes sent in all, whether any are unsent, and the most that the server may hold for one conn.
+func backlogs(conns []*stream.Conn) (sent int64, unsent bool, held int64) {
 	for _, conn := range conns {
-		total += conn.Backlog().Sent
+		backlog := conn.Backlog()
+		sent, unsent, held = sent+backlog.Sent, unsent || backlog.Sent < backlog.Accepted, max(held, min(backlog.Sent, window))
 	}
-	return total
+	return sent, unsent, held
 }
 
-// undelivered does not count a conn that was answered after its last write, as an idle one in a pool is.
-func (c *client) undelivered(conns []*stream.Conn, cause error) error {
-	if !slices.ContainsFunc(conns, func(conn *stream.Conn) bool {
-		backlog := conn.Backlog()
-		return (backlog.Sent < backlog.Accepted || !backlog.Answered) && (c.err() != nil || !await.Happened(conn.Done()))
-	}) {
-		return nil
+// noteDrop records a closed conn whose last bytes may have ended with the connection, unless its user has heard.
+func (c *client) noteDrop(backlog stream.Backlog) {
+	cause := c.err()
+	// A conn that was answered after its last write, as an idle one in a pool is, had nothing on its way.
+	idle := backlog.Answered && backlog.Sent == backlog.Accepted && errors.Is(cause, fault.ErrConnectionLost)
+	if cause == nil || errors.Is(cause, errClosed) || backlog.Accepted == 0 || backlog.Told || idle {
+		return
 	}
-	return fault.At(fault.Open, c.hop.Name, fmt.Errorf("closed before the last bytes written were known to have arrived: %w", cause))
+	if !c.dropped.Swap(true) {
+		c.link.log.Warn("written bytes may be lost", "host", c.hop.Name, "error", c.dropError().Error())
+	}
+}
+
+func (c *client) dropError() error {
+	return fault.At(fault.Open, c.hop.Name, fmt.Errorf("closed before the last bytes written were known to have arrived: %w", c.failure.Load().Err))
 }

@@ -29,8 +29,8 @@ func (l *Link) Dial(ctx context.Context, network, addr string) (net.Conn, error)
 		return conn, err
 	}
 	l.log.Debug("forwarding failed: trying a command", "address", addr)
-	conn, commandErr := l.DialThrough(ctx, network, addr, Socat(), Netcat("nc"))
-	if errors.Is(commandErr, errNoRelayProgram) || errors.Is(commandErr, errNoSessions) {
+	conn, commandErr := l.dialThrough(ctx, network, addr, []RelayProgram{Socat(), Netcat("nc")}, false)
+	if errors.Is(commandErr, errNoRelayProgram) || errors.Is(commandErr, errScriptNotRun) || errors.Is(commandErr, errNoSessions) {
 		refusal, reason := fault.At(fault.Open, l.Name(), err), fault.At(fault.Open, "", commandErr)
 		refusal.Err, refusal.Hint = fmt.Errorf("%w, and CommandFallback failed: %w", refusal.Err, reason.Err), reason.Hint
 		return nil, refusal
@@ -85,6 +85,7 @@ func (l *Link) adopt(carrier stream.Carrier, c *client, local, remote net.Addr) 
 		l.mu.Lock()
 		delete(l.conns, conn)
 		l.mu.Unlock()
+		c.noteDrop(conn.Backlog())
 		l.release(c)
 	})
 	l.conns[conn] = c

@@ -176,7 +176,7 @@ func (t *transport) explain(sshErr error) error {
 	case errors.Is(cause, io.EOF), errors.Is(cause, io.ErrUnexpectedEOF):
 		text = "the other side closed the connection"
 	}
-	return errors.New(fault.Clip(text, 2000))
+	return fault.Worded(fault.Clip(text, 2000))
 }
 
 // disconnectMessage finds the server's parting words, quoted. x/crypto does not export their type.

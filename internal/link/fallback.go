@@ -22,13 +22,21 @@ const (
 	socketWait  = 250 * time.Millisecond // for a socket that is there, and so can only be stale
 )
 
-var errNoRelayProgram = errors.New("no program to relay with")
+var (
+	errNoRelayProgram = errors.New("no program to relay with")
+	errScriptNotRun   = errors.New("the server did not run the command")
+)
 
 // LacksRelayProgram reports whether err is DialThrough's for a server with none of the programs.
 func LacksRelayProgram(err error) bool { return errors.Is(err, errNoRelayProgram) }
 
 // DialThrough connects to an address by running the first of programs that the server has.
+// The caller must check what answers: a forced command may have run instead, and may even lead there.
 func (l *Link) DialThrough(ctx context.Context, network, addr string, programs ...RelayProgram) (net.Conn, error) {
+	return l.dialThrough(ctx, network, addr, programs, true)
+}
+
+func (l *Link) dialThrough(ctx context.Context, network, addr string, programs []RelayProgram, callerChecks bool) (net.Conn, error) {
 	to, err := parseTarget(network, addr)
 	if err == nil && to.network == "tcp" {
 		err = shell.CheckHost(to.host)
@@ -43,7 +51,13 @@ func (l *Link) DialThrough(ctx context.Context, network, addr string, programs .
 	if err != nil {
 		return nil, err
 	}
-	if err := s.awaitRelay(ctx, watcher, to, programs); err != nil {
+	if !callerChecks {
+		err = s.awaitScript(ctx, watcher, to)
+	}
+	if err == nil {
+		err = s.awaitRelay(ctx, watcher, to, programs)
+	}
+	if err != nil {
 		s.conn.Abort()
 		return nil, s.failure(err)
 	}
@@ -100,6 +114,30 @@ func (s *session) awaitRelay(ctx context.Context, w *relayWatcher, to target, pr
 			return fmt.Errorf("%w while the server was connecting to %s", why(ctx), to)
 		}
 	}
+}
+
+// awaitScript rules out a forced command, which would take the caller's bytes and pass for the target.
+func (s *session) awaitScript(ctx context.Context, w *relayWatcher, to target) error {
+	began := time.NewTimer(s.client.hop.Timeout)
+	defer began.Stop()
+	select {
+	case <-w.began:
+	case <-s.stderrDone:
+	case <-began.C:
+	case <-ctx.Done():
+		return fmt.Errorf("%w while the server was starting a program to reach %s", why(ctx), to)
+	}
+	if await.Happened(w.began) {
+		return nil
+	}
+	if err := s.client.confirm(); err != nil {
+		return err
+	}
+	text := errScriptNotRun.Error()
+	if said := fault.OneLine(s.stderr.Bytes()); said != "" {
+		text += ": " + said
+	}
+	return &fault.Error{Err: fault.Worded(text, errScriptNotRun), Hint: "the account may have a forced command, or no sh: allow it to forward"}
 }
 
 // explainRelay returns nil for a quiet program that connected and has already finished.

@@ -17,6 +17,7 @@ const signalGrace = 250 * time.Millisecond
 
 // A relayWatcher follows a relay program by its standard error. Each channel is closed at its event.
 type relayWatcher struct {
+	began        chan struct{} // the script, and no forced command, is running
 	willAnnounce chan struct{} // the program is one that says when it has connected
 	socketIsOpen chan struct{} // it is not, but its socket is there and may be written to
 	connected    chan struct{}
@@ -31,7 +32,7 @@ type relayWatcher struct {
 
 func newRelayWatcher() *relayWatcher {
 	w := new(relayWatcher)
-	for _, event := range []*chan struct{}{&w.willAnnounce, &w.socketIsOpen, &w.connected, &w.isSocat, &w.inputEnded, &w.targetEnded} {
+	for _, event := range []*chan struct{}{&w.began, &w.willAnnounce, &w.socketIsOpen, &w.connected, &w.isSocat, &w.inputEnded, &w.targetEnded} {
 		*event = make(chan struct{})
 	}
 	return w
@@ -54,6 +55,7 @@ func (w *relayWatcher) Write(p []byte) (int, error) {
 			w.pid.CompareAndSwap(0, pid)
 		}
 	}
+	note(w.began, saidProcess)
 	note(w.isSocat, " socat[")
 	note(w.willAnnounce, " socat[", saidWillAnnounce)
 	note(w.socketIsOpen, saidSocketIsOpen)

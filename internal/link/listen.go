@@ -34,8 +34,9 @@ type Listener struct {
 	// OnHealing, if set before Accept, hears of each failure that Accept goes on to retry, and then of nil.
 	OnHealing func(error)
 
-	binding chan struct{} // held while bound is changed
-	bound   *client       // nil after a loss
+	binding    chan struct{} // held while bound is changed
+	bound      *client       // nil after a loss
+	madeSocket bool
 }
 
 // Listen asks the server to listen. No host means its loopback, and "*" all its addresses.
@@ -140,12 +141,21 @@ func (ln *Listener) shutDown() error {
 	ln.link.Disown(ln)
 	ln.binding <- struct{}{}
 	defer func() { <-ln.binding }()
+	ctx, cancel := context.WithTimeout(context.Background(), unbindWait)
+	defer cancel()
 	if c := ln.bound; c != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), unbindWait)
-		defer cancel()
-		c.unbind(ctx, ln.at)
-		ln.link.release(c)
 		ln.bound = nil
+		defer ln.link.release(c)
+		if c.err() == nil {
+			c.unbind(ctx, ln.at)
+			ln.madeSocket = false
+		}
+	}
+	ln.link.mu.Lock()
+	current := ln.link.main
+	ln.link.mu.Unlock()
+	if ln.madeSocket {
+		current.removeSocket(ctx, ln.at.host) // a lost connection left it there
 	}
 	for {
 		select {

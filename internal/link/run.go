@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/stream"
 	"github.com/sshdial/sshdial/internal/tty"
@@ -34,14 +35,25 @@ func (l *Link) Run(ctx context.Context, cmd Command) error {
 	outputs := stream.NewOutputs()
 	defer outputs.Shut()
 	spec := sessionSpec{
-		line: cmd.Line, env: cmd.Env, forwardAgent: cmd.ForwardAgent, untilExit: true,
+		line: cmd.Line, env: cmd.Env, untilExit: true,
 		stderr: outputs.Guard(cmd.Stderr), addr: stream.Addr("command", l.Name()),
+	}
+	if cmd.ForwardAgent {
+		running, stop := context.WithCancel(context.Background())
+		defer stop()
+		spec.agentUntil = running
 	}
 	keyboard, screen := terminalOf(cmd.Stdin), terminalOf(cmd.Stdout)
 	if cmd.TTY {
 		size := tty.SizeOf(keyboard, screen)
 		spec.terminal, spec.term = &size, cmp.Or(os.Getenv("TERM"), "xterm")
 	}
+	running := &runningCommand{returned: make(chan struct{})}
+	if err := l.Own(running); err != nil {
+		return err
+	}
+	defer l.Disown(running)
+	defer close(running.returned)
 	s, err := l.startSession(ctx, spec)
 	if err != nil {
 		return err
@@ -90,10 +102,19 @@ func (l *Link) Run(ctx context.Context, cmd Command) error {
 	return s.terminate(err, finished)
 }
 
+// A runningCommand keeps the connection up while the Link closes, until Run has signalled its command.
+type runningCommand struct{ returned chan struct{} }
+
+func (r *runningCommand) Close() error {
+	await.Within(2*signalWait, r.returned)
+	return nil
+}
+
 // terminate signals a command that Run gives up on because of cause.
 func (s *session) terminate(cause error, finished <-chan struct{}) error {
 	refused := make(chan struct{})
 	go func() {
+		// RFC 4254 asks for no reply here, but only sshd's reply shows that it dropped the signal.
 		if sent, err := s.SendRequest("signal", true, ssh.Marshal(text{string(ssh.SIGTERM)})); !sent && err == nil {
 			close(refused)
 		}
@@ -107,7 +128,7 @@ func (s *session) terminate(cause error, finished <-chan struct{}) error {
 		if _, exited := s.exit.get(); !exited {
 			return s.failure(&fault.Error{
 				Err:  cause,
-				Hint: "the server would not signal the command, as older sshds will not for root, so it runs on unless it has a TTY or uses its closed streams",
+				Hint: "the server would not signal the command, as older sshds will not for root, so it may run on unless it has a TTY",
 			})
 		}
 	}

@@ -28,10 +28,10 @@ type sessionSpec struct {
 	env             []string
 	terminal        *tty.Size
 	term            string
-	forwardAgent    bool
-	stderr          io.Writer // may be nil; must not fail
-	untilExit       bool      // the output ends only when the command does
-	addr            net.Addr  // nil: the line or subsystem
+	agentUntil      context.Context // nil: the agent is not forwarded
+	stderr          io.Writer       // may be nil; must not fail
+	untilExit       bool            // the output ends only when the command does
+	addr            net.Addr
 	beforeClose     func(*session)
 }
 
@@ -83,7 +83,7 @@ func (l *Link) startSession(ctx context.Context, spec sessionSpec) (*session, er
 	}
 	ctx, cancel := l.scope(ctx)
 	defer cancel()
-	ch, err := l.openSession(ctx, spec.forwardAgent)
+	ch, err := l.openSession(ctx, spec.agentUntil != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,11 @@ func (l *Link) startSession(ctx context.Context, spec sessionSpec) (*session, er
 	if s.conn, err = l.adopt(s, c, stream.Addr(spec.addr.Network(), ""), spec.addr); err != nil {
 		return nil, err
 	}
-	if _, err = await.Call(ctx, 0, func() (struct{}, error) { return struct{}{}, s.setUp(spec) }, nil); err != nil {
+	var grace time.Duration
+	if spec.untilExit {
+		grace = signalWait // a command that is on its way must come back to Run, to be signalled
+	}
+	if _, err = await.Call(ctx, grace, func() (struct{}, error) { return struct{}{}, s.setUp(ctx, spec) }, nil); err != nil {
 		s.conn.Abort()
 		if ctx.Err() != nil {
 			err = fmt.Errorf("%w while the server was starting the command", why(ctx))
@@ -129,7 +133,7 @@ func variable(entry string) []byte {
 	return ssh.Marshal(struct{ Name, Value string }{name, value})
 }
 
-func (s *session) setUp(spec sessionSpec) error {
+func (s *session) setUp(ctx context.Context, spec sessionSpec) error {
 	// As with ssh, what ssh_config sends is only an offer: many systems list LANG for every host.
 	for _, entry := range s.client.hop.Settings.Env {
 		_, _ = s.SendRequest("env", false, variable(entry))
@@ -141,8 +145,8 @@ func (s *session) setUp(spec sessionSpec) error {
 			return err
 		}
 	}
-	if spec.forwardAgent {
-		if err := s.forwardAgent(); err != nil {
+	if spec.agentUntil != nil {
+		if err := s.forwardAgent(spec.agentUntil); err != nil {
 			return err
 		}
 	}
@@ -159,6 +163,8 @@ func (s *session) setUp(spec sessionSpec) error {
 	}
 	const hint = "the account may be one that only forwards"
 	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
 	case spec.subsystem != "":
 		return s.require("subsystem", ssh.Marshal(text{spec.subsystem}), fmt.Errorf("the server has no subsystem %q", spec.subsystem),
 			"check Subsystem in its sshd_config")
@@ -189,7 +195,7 @@ func (s *session) drainStderr(to io.Writer) {
 
 // Read gives a *fault.ExitError in place of io.EOF when the command failed.
 func (s *session) Read(p []byte) (int, error) {
-	if n, err := s.Channel.Read(p); n > 0 || err == nil {
+	if n, more := s.read(p); more {
 		return n, nil
 	}
 	<-s.stderrDone
@@ -199,10 +205,16 @@ func (s *session) Read(p []byte) (int, error) {
 		await.Within(statusWait, s.gone)
 	}
 	// sshd may send the status ahead of the last output, so it does not prove the output whole.
-	if err := s.ended(nil); err != nil {
+	err := s.ended(nil)
+	result, known := s.exit.get()
+	if err != nil && known {
+		lost := fault.At(fault.Connect, "", err)
+		lost.Err = fmt.Errorf("%w, after the command exited with status %d and perhaps before all its output had come", lost.Err, result.Status)
+		return 0, lost
+	}
+	if err != nil {
 		return 0, err
 	}
-	result, known := s.exit.get()
 	if known && result.Status == 0 || !known && !s.untilExit {
 		return 0, io.EOF
 	}

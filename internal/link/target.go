@@ -25,8 +25,9 @@ func parseTarget(network, addr string) (target, error) {
 	}
 	switch network {
 	case "unix":
-		if addr == "" {
-			return target{}, errors.New("the socket path is empty")
+		// sshd would end the whole connection over a path that does not fit a packet.
+		if addr == "" || len(addr) > 4096 {
+			return target{}, errors.New("the socket path is empty, or past the limit of 4096 bytes")
 		}
 		return target{network: network, host: addr}, nil
 	case "tcp", "tcp4", "tcp6":
@@ -55,13 +56,16 @@ func parseTarget(network, addr string) (target, error) {
 }
 
 // SplitAddress tells the network of a forward's address: a path holds a slash or ends in .sock,
-// and a port may stand alone.
+// and a port, an IP address, localhost or * may stand alone.
 func SplitAddress(address string) (network, addr string) {
 	switch {
 	case strings.ContainsAny(address, `/\`), strings.HasSuffix(address, ".sock"):
 		return "unix", address
 	case strings.Trim(address, "0123456789") == "":
 		return "tcp", ":" + address
+	}
+	if _, err := netip.ParseAddr(address); err == nil || address == "*" || address == "localhost" {
+		return "tcp", net.JoinHostPort(address, "0")
 	}
 	return "tcp", address
 }

@@ -165,7 +165,7 @@ func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Me
 		hop.Silence = "BatchMode is on"
 	}
 	// A master has checked the host and logged in by its own rules, which would bypass these.
-	if !r.Config.made() && !r.URI.made() && r.Pins.Empty() && r.Order == nil && !r.OwnDialer {
+	if !r.Config.made() && !r.URI.made() && r.Pins.Empty() && r.Order == nil && !r.OwnDialer && !sshconfig.SetsTrust(query.Options) {
 		hop.ControlPath = settings.ControlPath
 	}
 	hop.HostKeys, err = r.checker(settings, log)

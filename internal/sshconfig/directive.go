@@ -107,6 +107,15 @@ func CheckOptions(options []string) error {
 	return err
 }
 
+// SetsTrust reports whether options say anything about host keys or credentials.
+func SetsTrust(options []string) bool {
+	directives, _ := newIndex().parseOptions(options)
+	return slices.ContainsFunc(directives, func(d directive) bool {
+		return d.keyword != nil && slices.ContainsFunc([]string{"HostKey", "KnownHosts", "CheckHostIP", "CASignature", "Identit", "Certificate", "Authentication"},
+			func(part string) bool { return strings.Contains(d.keyword.name, part) })
+	})
+}
+
 func (x index) parseOptions(options []string) ([]directive, error) {
 	for i, option := range options {
 		if strings.Contains(option, "\x00") {

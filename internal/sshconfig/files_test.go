@@ -80,10 +80,10 @@ func TestAnErrorGivesTheInnermostFileAndLine(t *testing.T) {
 	f := newFixture(t)
 	f.write("config", "Include inner")
 	inner := f.write("inner", strings.Repeat("# comment\n\n", 500)+"Port many")
-	assert.EqualError(t, f.failure(kvm()), "ssh: "+inner+` line 1001: Port: "many" is not a port`)
+	assert.EqualError(t, f.failure(kvm()), "sshdial: "+inner+` line 1001: Port: "many" is not a port`)
 
 	f.write("inner", "", "IdentityFile ${NOT_SET}")
-	assert.EqualError(t, f.failure(kvm()), "ssh: "+inner+" line 2: IdentityFile: the variable ${NOT_SET} is not set")
+	assert.EqualError(t, f.failure(kvm()), "sshdial: "+inner+" line 2: IdentityFile: the variable ${NOT_SET} is not set")
 }
 
 func TestAKeyFileMistakenForAConfigIsNotPrinted(t *testing.T) {

@@ -12,13 +12,13 @@ import (
 func TestCheckOptionsNamesTheOptionAndTheFault(t *testing.T) {
 	require.NoError(t, CheckOptions([]string{"ProxyJump=ops@gate", "UseKeychain yes", "IgnoreUnknown x", "X 1", "RefuseConnection later"}))
 	for option, want := range map[string]string{
-		"ProxyJmp=gate":  "ssh: option 2: ProxyJmp: unknown keyword; did you mean ProxyJump?",
-		"Zzzzzzzz=1":     "ssh: option 2: Zzzzzzzz: unknown keyword",
-		"Port":           "ssh: option 2: Port: the value is missing",
-		"BatchMode=on":   `ssh: option 2: BatchMode: "on" is not one of yes, true, no, false`,
-		"Match all":      "ssh: option 2: Match: it can stand in a file only",
-		"User a\x00b":    "ssh: option 2 holds a NUL byte",
-		"ProxyJump -oX=": "ssh: option 2: ProxyJump: the host name starts with -, like an option",
+		"ProxyJmp=gate":  "sshdial: option 2: ProxyJmp: unknown keyword; did you mean ProxyJump?",
+		"Zzzzzzzz=1":     "sshdial: option 2: Zzzzzzzz: unknown keyword",
+		"Port":           "sshdial: option 2: Port: the value is missing",
+		"BatchMode=on":   `sshdial: option 2: BatchMode: "on" is not one of yes, true, no, false`,
+		"Match all":      "sshdial: option 2: Match: it can stand in a file only",
+		"User a\x00b":    "sshdial: option 2 holds a NUL byte",
+		"ProxyJump -oX=": "sshdial: option 2: ProxyJump: the host name starts with -, like an option",
 	} {
 		assert.EqualError(t, requireConfigError(t, CheckOptions([]string{"Port 22", option})), want)
 	}

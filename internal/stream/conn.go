@@ -2,6 +2,7 @@
 package stream
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -25,8 +26,9 @@ type Carrier interface {
 	Err() error
 }
 
-// orphanLimit is how long a closed Conn keeps unsent bytes for a peer that takes none.
-const orphanLimit = time.Minute
+// discardLimit is how much a closed Conn reads and drops while its last bytes wait to be sent. It is far
+// more than the buffers on the way can hold, so only a peer that talks and never listens reaches it.
+const discardLimit = 64 << 20
 
 // Conn is a net.Conn over a Carrier. As the kernel does for a socket, it keeps a bounded queue each way,
 // and only its own goroutines touch the carrier. That is what lets deadlines and Close interrupt a caller.
@@ -46,7 +48,6 @@ type Conn struct {
 	sending                     bool // the send goroutine is running
 	writeClosed, sentEOF        bool
 	closed                      bool
-	orphaned                    *time.Timer
 	openHalves                  int
 	backlog                     Backlog
 }
@@ -56,6 +57,7 @@ type Backlog struct {
 	Accepted int64 // by Write
 	Sent     int64 // to the carrier
 	Answered bool  // the peer has spoken since the latest Write
+	Told     bool  // Read or Write has returned the carrier's failure
 }
 
 // New starts a Conn. onDone, which may be nil, is called after Done is closed.
@@ -69,7 +71,7 @@ func New(carrier Carrier, local, remote net.Addr, onDone func()) *Conn {
 // receive fills the inbound queue. After Close it discards, since a peer that cannot write may never read.
 func (c *Conn) receive() {
 	defer c.endHalf()
-	for size := smallChunk; ; {
+	for size, discarded := smallChunk, 0; ; {
 		next := newChunk(size)
 		n, err := c.carrier.Read(next.buf)
 		next.end, size = n, next.sizeAfter(n)
@@ -80,6 +82,9 @@ func (c *Conn) receive() {
 			c.backlog.Answered = true
 		} else {
 			next.release()
+			if discarded += n; discarded > discardLimit && discarded-n <= discardLimit {
+				go c.carrier.Close()
+			}
 		}
 		c.readErr = err
 		c.readable.Broadcast()
@@ -141,6 +146,7 @@ func (c *Conn) awaitInput() error {
 			return err
 		}
 		if c.readErr != nil {
+			c.backlog.Told = c.backlog.Told || !errors.Is(c.readErr, io.EOF)
 			return c.readErr
 		}
 		c.readable.Wait()
@@ -188,10 +194,10 @@ func (c *Conn) writeRefused() error {
 		return c.opError("write", os.ErrDeadlineExceeded)
 	case c.writeClosed || errors.Is(c.writeErr, syscall.EPIPE):
 		return c.opError("write", syscall.EPIPE)
-	case c.writeErr != nil:
-		return c.writeErr
 	}
-	return c.carrier.Err()
+	err := cmp.Or(c.writeErr, c.carrier.Err())
+	c.backlog.Told = c.backlog.Told || err != nil
+	return err
 }
 
 func (c *Conn) startSending() {
@@ -214,9 +220,6 @@ func (c *Conn) send() {
 			_ = c.carrier.CloseWrite() // a broken carrier shows in Read
 			c.mu.Lock()
 		case c.closed:
-			if c.orphaned != nil {
-				c.orphaned.Stop()
-			}
 			c.mu.Unlock()
 			_ = c.carrier.Close()
 			c.endHalf()
@@ -238,9 +241,6 @@ func (c *Conn) sendChunk() {
 	next.release()
 	c.mu.Lock()
 	c.backlog.Sent += int64(n)
-	if c.orphaned != nil {
-		c.orphaned.Reset(orphanLimit)
-	}
 	if err != nil {
 		c.writeErr = err
 		c.out.clear()
@@ -275,9 +275,6 @@ func (c *Conn) Close() error {
 	c.readable.Broadcast()
 	c.writable.Broadcast()
 	c.drained.Signal()
-	if c.sending {
-		c.orphaned = time.AfterFunc(orphanLimit, func() { _ = c.carrier.Close() })
-	}
 	c.startSending()
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/link"
 	"github.com/sshdial/sshdial/internal/socks"
 	"github.com/sshdial/sshdial/internal/stream"
@@ -17,6 +18,14 @@ const requestWait = 30 * time.Second
 
 // Dial is the signature of net.Dialer.DialContext.
 type Dial = func(ctx context.Context, network, addr string) (net.Conn, error)
+
+// DialHere connects from this machine. A connect is not cancelled at once: one that had just
+// succeeded would be closed in good order, which its peer would take for an empty stream.
+func DialHere(ctx context.Context, network, addr string) (net.Conn, error) {
+	dialing, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	return await.Call(ctx, await.Grace, func() (net.Conn, error) { return new(net.Dialer).DialContext(dialing, network, addr) }, stream.Reset)
+}
 
 // To connects every client to one target.
 func To(dial Dial, target string) (Connect, error) {

@@ -11,9 +11,12 @@ import (
 	"github.com/sshdial/sshdial/internal/link"
 )
 
-func listenLocally(ctx context.Context, address string) (net.Listener, error) {
+func listenLocally(ctx context.Context, address string, replaceSocket bool) (net.Listener, error) {
 	network, addr := link.SplitAddress(address)
 	if network == "unix" {
+		if info, err := os.Lstat(addr); err == nil && replaceSocket && info.Mode()&os.ModeSocket != 0 {
+			_ = os.Remove(addr) // if it stays, listening fails and says why
+		}
 		return listenOnSocket(ctx, addr)
 	}
 	host, port, err := net.SplitHostPort(addr)
@@ -36,7 +39,7 @@ func listenLocally(ctx context.Context, address string) (net.Listener, error) {
 func listenOnSocket(ctx context.Context, path string) (net.Listener, error) {
 	listener, err := (&net.ListenConfig{Control: closeToOthers}).Listen(ctx, "unix", path)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		err = &fault.Error{Err: err, Hint: "remove the file if nothing uses it"}
+		err = &fault.Error{Err: err, Hint: "remove the file if nothing uses it; StreamLocalBindUnlink yes replaces an old socket"}
 	}
 	if err != nil {
 		return nil, err

@@ -33,15 +33,15 @@ type Tunnel struct {
 	last                  atomic.Pointer[error]
 }
 
-// Local listens on this machine, logs in, and starts a Tunnel.
+// Local logs in, listens on this machine, and starts a Tunnel.
 func Local(ctx context.Context, l *link.Link, listen string, connect Connect) (*Tunnel, error) {
-	listener, err := listenLocally(ctx, listen)
+	if err := l.Ready(ctx); err != nil {
+		return nil, err
+	}
+	hops, _ := l.Route(ctx) // known since the login
+	listener, err := listenLocally(ctx, listen, hops[len(hops)-1].Settings.StreamLocalBindUnlink)
 	if err != nil {
 		return nil, fault.At(fault.Open, l.Name(), err)
-	}
-	if err := l.Ready(ctx); err != nil {
-		_ = listener.Close()
-		return nil, err
 	}
 	return (&Tunnel{link: l, listener: listener, connect: connect}).start()
 }
