@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/pem"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -82,10 +83,13 @@ func (k Key) saveCopy(t testing.TB) Key {
 // Encrypted returns a copy of k whose file and PEM need passphrase.
 func (k Key) Encrypted(t testing.TB, passphrase string) Key {
 	t.Helper()
-	block, err := ssh.MarshalPrivateKeyWithPassphrase(k.Private, "", []byte(passphrase))
+	k = k.saveCopy(t)
+	// One round, since the usual 16 take seconds under the race detector.
+	said, err := SystemOpenSSH(t).Command(t, Dir(t), "ssh-keygen", "-p", "-a", "1", "-P", "", "-N", passphrase, "-f", k.Path).CombinedOutput()
+	require.NoError(t, err, "%s", said)
+	k.PEM, err = os.ReadFile(k.Path)
 	require.NoError(t, err)
-	k.PEM = pem.EncodeToMemory(block)
-	return k.saveCopy(t)
+	return k
 }
 
 // Line returns the public key as "type base64", with no line break.
