@@ -168,18 +168,22 @@ func TestEncryptedKey(t *testing.T) {
 	assert.Empty(t, *asked)
 }
 
-func TestOldEncryptedKeyWithNoPublicHalfComesLast(t *testing.T) {
+func TestEncryptedKeyWithNoPublicHalfComesLast(t *testing.T) {
 	t.Parallel()
-	host, key := startSSHD(t), rig.NewKey(t, rig.ECDSA)
-	host.Authorize(key)
-	rewrite := rig.SystemOpenSSH(t).Command(t, rig.Dir(t), "ssh-keygen", "-p", "-m", "PEM", "-P", "", "-N", "right-one", "-f", key.Path)
-	require.NoError(t, rewrite.Run())
-	old := sshdial.Key([]byte(readFile(t, key.Path)))
-	for questions, auth := range [][]sshdial.Auth{{old, sshdial.Key(host.Key.PEM)}, {old}} {
-		cfg := trusting(host, auth...)
-		asked := answering(cfg, "right-one")
-		assert.NoError(t, connect(t, host.URI(), cfg))
-		assert.Len(t, *asked, questions)
+	host := startSSHD(t)
+	for _, format := range []string{"PEM", "PKCS8"} {
+		key := rig.NewKey(t, rig.ECDSA)
+		host.Authorize(key)
+		rewrite := rig.SystemOpenSSH(t).Command(t, rig.Dir(t), "ssh-keygen", "-p", "-m", format, "-P", "", "-N", "right-one", "-f", key.Path)
+		require.NoError(t, rewrite.Run())
+		old := sshdial.Key([]byte(readFile(t, key.Path)))
+		for questions, auth := range map[int][]sshdial.Auth{0: {old, sshdial.Key(host.Key.PEM)}, 2: {old}} {
+			cfg := trusting(host, auth...)
+			asked := answering(cfg, "typo", "right-one")
+			assert.NoError(t, connect(t, host.URI(), cfg), format)
+			assert.Len(t, *asked, questions, format)
+		}
+		assert.NoError(t, connect(t, host.URI(), trusting(host, old.WithPassphrase("right-one"))), format)
 	}
 }
 
@@ -261,7 +265,11 @@ func TestPasswords(t *testing.T) {
 	for _, query := range []string{"", "?sshauth=password", "?sshauth=agent,ssh-password"} {
 		assert.NoError(t, connect(t, withPassword+query, trusting(host)), query)
 	}
-	assert.ErrorIs(t, connect(t, withPassword+"?sshauth=agent,privkey", trusting(host)), sshdial.ErrAuth)
+	var log rig.Transcript
+	keysOnly := trusting(host)
+	keysOnly.Logger = log.Logger()
+	assert.ErrorIs(t, connect(t, withPassword+"?sshauth=agent,privkey", keysOnly), sshdial.ErrAuth)
+	assert.Contains(t, log.String(), "password has no effect")
 	assert.NoError(t, connect(t, host.URI(), trusting(host, sshdial.Password("old"), sshdial.Password("p@ss/word"))))
 	requireFailure(t, connect(t, host.URI(), trusting(host, sshdial.Password("old"))), sshdial.StageAuth, sshdial.ErrAuth, "password: refused", "publickey, password")
 

@@ -72,12 +72,12 @@ func TestCancellingRunOrClosingItsDialerSignalsTheCommand(t *testing.T) {
 	host := &rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: rig.OpenSSH10(t)}).Host
 	for _, ending := range []error{context.Canceled, net.ErrClosed} {
 		d, signalled := newDialer(t, host.URI(), login(host)), filepath.Join(rig.Dir(t), "signalled")
-		var out transcript
+		var out rig.Transcript
 		ctx, cancel := context.WithCancel(t.Context())
 		result := inBackground(func() error {
 			return d.Run(ctx, sshdial.Command{Line: "trap 'touch " + signalled + "; exit' TERM; sleep 600 & echo ready; wait", Stdout: &out})
 		})
-		if out.await(t, "ready"); errors.Is(ending, net.ErrClosed) {
+		if out.Await(t, "ready"); errors.Is(ending, net.ErrClosed) {
 			require.NoError(t, d.Close())
 		}
 		cancel()
@@ -128,11 +128,11 @@ func TestRunReportsItsOwnStreamsFailing(t *testing.T) {
 func TestCommandIsNotSentAgainAfterALoss(t *testing.T) {
 	t.Parallel()
 	d, relay := dialerOnRelay(t, nil)
-	var out transcript
+	var out rig.Transcript
 	result := inBackground(func() error {
 		return d.Run(t.Context(), sshdial.Command{Line: "echo run >>count; echo ready; sleep 600", Stdout: &out})
 	})
-	out.await(t, "ready")
+	out.Await(t, "ready")
 	relay.Reset()
 	assert.ErrorIs(t, receive(t, result), sshdial.ErrConnectionLost)
 	assert.Equal(t, "run\n", output(t, d, "cat count"))
@@ -152,12 +152,12 @@ func TestAgentIsForwardedOnlyOnRequest(t *testing.T) {
 	assert.Error(t, d.Run(t.Context(), sshdial.Command{Line: line}), "sshd still offers the socket, and nothing answers on it")
 
 	// A connection that a command opened to the agent ends with that command.
-	var socket transcript
+	var socket rig.Transcript
 	input, finish := net.Pipe()
 	result := inBackground(func() error {
 		return d.Run(t.Context(), sshdial.Command{Line: "echo $SSH_AUTH_SOCK; cat", ForwardAgent: true, Stdin: input, Stdout: &socket})
 	})
-	socket.await(t, "\n")
+	socket.Await(t, "\n")
 	held := enter(t, &net.UnixAddr{Net: "unix", Name: strings.TrimSpace(socket.String())})
 	_, err := agent.NewClient(struct{ io.ReadWriter }{held}).List()
 	require.NoError(t, errors.Join(err, finish.Close(), receive(t, result)))
@@ -245,11 +245,11 @@ func TestSubsystem(t *testing.T) {
 func TestRunSaysWhenTheServerWouldNotSignal(t *testing.T) {
 	t.Parallel()
 	d := dialerOnSSHD(t, "ForceCommand echo ready; cat") // sshd signals no forced command
-	var out transcript
+	var out rig.Transcript
 	open, _ := net.Pipe()
 	ctx, cancel := context.WithCancel(t.Context())
 	result := inBackground(func() error { return d.Run(ctx, sshdial.Command{Line: "any", Stdin: open, Stdout: &out}) })
-	out.await(t, "ready")
+	out.Await(t, "ready")
 	cancel()
 	requireFailure(t, receive(t, result), sshdial.StageOpen, context.Canceled, "would not signal")
 }

@@ -212,15 +212,15 @@ func TestCloseUnblocksCallersWhenThePeerIsDead(t *testing.T) {
 
 func TestCloseReportsBytesLostAfterTheirConnWasClosed(t *testing.T) {
 	t.Parallel()
-	var log transcript
-	d, relay := dialerOnRelay(t, func(cfg *sshdial.Config) { cfg.Logger = log.logger() })
+	var log rig.Transcript
+	d, relay := dialerOnRelay(t, func(cfg *sshdial.Config) { cfg.Logger = log.Logger() })
 	conn := dial(t, d, "tcp", silent(t))
 	resume := relay.Stall()
 	_, err := conn.Write(make([]byte, 100<<10))
 	require.NoError(t, errors.Join(err, conn.Close()))
 	relay.Reset()
 	resume()
-	log.await(t, "written bytes may be lost")
+	log.Await(t, "written bytes may be lost")
 	assert.ErrorIs(t, d.Close(), sshdial.ErrConnectionLost)
 }
 

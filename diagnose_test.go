@@ -26,9 +26,9 @@ func stagesOf(report sshdial.Report) string {
 func TestDiagnoseWalksEachHopAndTheLogTellsTheSame(t *testing.T) {
 	t.Parallel()
 	gate, box := startSSHD(t), startSSHD(t)
-	var log transcript
+	var log rig.Transcript
 	cfg := fromConfig(t, hostBlock("box", box, "ProxyJump gate"), hostBlock("gate", gate))
-	cfg.Logger = log.logger()
+	cfg.Logger = log.Logger()
 	d := newDialer(t, "box", cfg)
 	require.NoError(t, d.Connect(t.Context()))
 	told := log.String()

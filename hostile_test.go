@@ -85,8 +85,8 @@ func TestFloodsCostBoundedMemory(t *testing.T) {
 		_, _ = session.SendRequest("exit-signal", false, ssh.Marshal(struct{ Name string }{noise}))
 		_ = session.Close()
 	})
-	var log transcript
-	cfg.Logger = log.logger()
+	var log rig.Transcript
+	cfg.Logger = log.Logger()
 	before := liveHeap()
 	conn, err := newDialer(t, target, cfg).DialCommand(t.Context(), "anything")
 	require.NoError(t, err)

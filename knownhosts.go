@@ -99,7 +99,8 @@ func (k KnownHosts) checker(addr string) (c hostkey.Checker, algorithms []string
 	}
 	var defaults *sshconfig.Settings
 	if err == nil {
-		defaults, err = sshconfig.Resolve(context.Background(), sshconfig.Query{Host: c.Host, File: "none"})
+		// With no file to read, every host has the same settings.
+		defaults, err = sshconfig.Resolve(context.Background(), sshconfig.Query{Host: "localhost", File: "none"})
 	}
 	if err == nil {
 		c.Policy, err = k.Policy.internal()

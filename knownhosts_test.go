@@ -54,9 +54,9 @@ func TestPolicies(t *testing.T) {
 		{option: "no", saves: true},
 	} {
 		for line, want := range map[string]error{"# empty": c.ifUnknown, "* " + rig.NewKey(t, rig.Ed25519).Line(): c.ifChanged} {
-			var log transcript
+			var log rig.Transcript
 			cfg := checking(t, host, line)
-			if cfg.HostKeyPolicy, cfg.Logger = c.policy, log.logger(); c.option != "" {
+			if cfg.HostKeyPolicy, cfg.Logger = c.policy, log.Logger(); c.option != "" {
 				cfg.Options = []string{"StrictHostKeyChecking=" + c.option}
 			}
 			assert.ErrorIs(t, connect(t, host.URI()+c.query, cfg), want, "%+v", c)

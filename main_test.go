@@ -1,17 +1,14 @@
 package sshdial_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -170,33 +167,6 @@ func writeConfig(t testing.TB, lines ...string) string {
 func hostBlock(alias string, host *rig.Host, more ...string) string {
 	return fmt.Sprintf("Host %s\n%s\nHostName 127.0.0.1\nPort %d\nUser %s\nIdentityFile %s\nUserKnownHostsFile %s",
 		alias, strings.Join(more, "\n"), host.Port, host.User, host.Key.Path, host.KnownHosts)
-}
-
-// transcript collects a log or a command's output, and lets a test wait for some of it.
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (tr *transcript) Write(p []byte) (int, error) {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	return tr.text.Write(p)
-}
-
-func (tr *transcript) String() string {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	return tr.text.String()
-}
-
-func (tr *transcript) logger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(tr, &slog.HandlerOptions{Level: slog.LevelDebug}))
-}
-
-func (tr *transcript) await(t testing.TB, text string) {
-	t.Helper()
-	eventually(t, func() bool { return strings.Contains(tr.String(), text) })
 }
 
 func eventually(t testing.TB, condition func() bool) {

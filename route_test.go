@@ -50,6 +50,8 @@ func TestErrorsNameTheHopThatFailed(t *testing.T) {
 	}
 	name := func(alias string, host *rig.Host) string { return alias + ":" + strconv.Itoa(host.Port) }
 	assert.Equal(t, name("stranger", gate), requireFailure(t, through("stranger"), sshdial.StageAuth, sshdial.ErrAuth).Host)
+	stranger := fromConfig(t, hostBlock("inner", inner, "ProxyJump gate"), hostBlock("gate", gate, "UserKnownHostsFile none"))
+	requireFailure(t, connect(t, "inner", stranger), sshdial.StageHostKey, sshdial.ErrHostKeyUnknown, "pins cover the destination only")
 	assert.Equal(t, name("shut", shut), requireFailure(t, through("shut"), sshdial.StageOpen, sshdial.ErrForwardingDenied, "jump host", "AllowTcpForwarding").Host)
 	assert.Equal(t, "inner:"+closed, requireFailure(t, through("gate", "Port "+closed), sshdial.StageConnect, syscall.ECONNREFUSED, "through gate", "Port is from").Host)
 	assert.Equal(t, name("inner", inner), requireFailure(t, through("gate", "UserKnownHostsFile none"), sshdial.StageHostKey, sshdial.ErrHostKeyUnknown).Host)
@@ -139,11 +141,11 @@ func TestProxyCommandThatHangsIsStopped(t *testing.T) {
 	t.Parallel()
 	pidFile := filepath.Join(rig.Dir(t), "pid")
 	helper := rig.Script(t, rig.Dir(t), "tunnel-helper", "trap '' HUP; echo $$ >"+pidFile+"; echo sign in first >&2; exec sleep 600")
-	var log transcript
-	d := newDialer(t, "kvm", &sshdial.Config{Isolated: true, Options: []string{"ProxyCommand=" + helper}, Logger: log.logger()})
+	var log rig.Transcript
+	d := newDialer(t, "kvm", &sshdial.Config{Isolated: true, Options: []string{"ProxyCommand=" + helper}, Logger: log.Logger()})
 	ctx, cancel := context.WithCancel(t.Context())
 	result := inBackground(func() error { return d.Connect(ctx) })
-	log.await(t, "sign in first")
+	log.Await(t, "sign in first")
 	cancel()
 	requireFailure(t, receive(t, result), sshdial.StageHandshake, context.Canceled, "sign in first")
 	require.NoError(t, d.Close())

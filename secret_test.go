@@ -19,10 +19,10 @@ func TestNoSecretIsEverPrinted(t *testing.T) {
 	t.Parallel()
 	const password, passphrase = "hunter2-password", "hunter2-passphrase"
 	server, key := rig.StartSSHD(t, rig.SSHDConfig{Password: "another"}), rig.NewKey(t, rig.Ed25519)
-	var out transcript
+	var out rig.Transcript
 	cfg := trusting(&server.Host, sshdial.Password(password), sshdial.Key(key.PEM), sshdial.Signer(key.Signer),
 		sshdial.Key(server.Key.Encrypted(t, "another").PEM).WithPassphrase(passphrase), sshdial.Key(key.PEM[:200]))
-	cfg.Logger = out.logger()
+	cfg.Logger = out.Logger()
 	u := mustParse(t, server.URI()).WithPassword(password)
 	d, err := sshdial.NewFromURI(u, cfg)
 	require.NoError(t, err)

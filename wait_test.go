@@ -16,12 +16,12 @@ import (
 func TestWaitReadyOutlastsABootWithoutBeingLockedOut(t *testing.T) {
 	t.Parallel()
 	server := rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: rig.OpenSSH10(t), Penalties: true, Stopped: true, Unauthorized: true})
-	var log transcript
+	var log rig.Transcript
 	cfg := login(&server.Host)
-	cfg.Logger = log.logger()
+	cfg.Logger = log.Logger()
 	d := newDialer(t, server.URI(), cfg)
 	result := inBackground(func() error { return d.WaitReady(within(t, 2*time.Minute)) })
-	log.await(t, "not ready yet")
+	log.Await(t, "not ready yet")
 	server.Start()
 	select {
 	case err := <-result:
@@ -37,13 +37,13 @@ func TestWaitReadyOutlastsABootWithoutBeingLockedOut(t *testing.T) {
 func TestWaitReadyEndsWithTheLastRealCause(t *testing.T) {
 	t.Parallel()
 	server := rig.StartSSHD(t, rig.SSHDConfig{Unauthorized: true})
-	var log transcript
+	var log rig.Transcript
 	cfg := login(&server.Host)
-	cfg.Logger = log.logger()
+	cfg.Logger = log.Logger()
 	ctx, cancel := context.WithCancel(t.Context())
 	d := newDialer(t, server.URI(), cfg)
 	result := inBackground(func() error { return d.WaitReady(ctx) })
-	log.await(t, "not ready yet")
+	log.Await(t, "not ready yet")
 	cancel()
 	err := receive(t, result)
 	requireFailure(t, err, sshdial.StageAuth, sshdial.ErrAuth, fmt.Sprintf("user %q", server.User), server.Key.Fingerprint(), "metadata service")

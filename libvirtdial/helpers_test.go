@@ -1,15 +1,12 @@
 package libvirtdial_test
 
 import (
-	"bytes"
 	"encoding/binary"
 	"io"
-	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -111,26 +108,3 @@ func requireFailure(t *testing.T, err error, stage sshdial.Stage, words ...strin
 }
 
 func silent(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
-
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (tr *transcript) Write(p []byte) (int, error) {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	return tr.text.Write(p)
-}
-
-// take returns what has been logged since the last call.
-func (tr *transcript) take() string {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	defer tr.text.Reset()
-	return tr.text.String()
-}
-
-func (tr *transcript) logger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(tr, &slog.HandlerOptions{Level: slog.LevelDebug}))
-}

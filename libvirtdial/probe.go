@@ -8,7 +8,7 @@ import (
 	"io"
 	"net"
 
-	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/await"
 )
 
 // From libvirt's RPC protocol.
@@ -75,19 +75,10 @@ func converse(ctx context.Context, conn net.Conn, doing string, talk func(net.Co
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	err := talk(conn)
 	if !stop() {
-		err = fmt.Errorf("%w while %s%s", interruption(ctx), doing, saidSoFar(conn))
+		err = fmt.Errorf("%w while %s%s", await.Cause(ctx), doing, saidSoFar(conn))
 	}
 	if err != nil {
 		_ = conn.Close()
 	}
 	return err
-}
-
-// interruption returns why ctx ended. A caller's own cause is made to match ctx.Err as well.
-func interruption(ctx context.Context) error {
-	cause := context.Cause(ctx)
-	if errors.Is(cause, net.ErrClosed) {
-		return cause
-	}
-	return fault.Worded(cause.Error(), cause, ctx.Err())
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/link"
 )
@@ -88,7 +89,7 @@ func (d *Dialer) search(ctx context.Context, a attempt, first int) (net.Conn, in
 
 func (w way) try(ctx context.Context, a attempt) (net.Conn, error) {
 	if ctx.Err() != nil {
-		return nil, interruption(ctx)
+		return nil, await.Cause(ctx)
 	}
 	conn, err := w.open(ctx, a)
 	if err != nil {

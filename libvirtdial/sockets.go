@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 )
 
@@ -68,7 +69,7 @@ func unixWays(u libvirtURI) (ways []way) {
 
 func connectFailure(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		err = fault.Worded(interruption(ctx).Error()+" while connecting", interruption(ctx))
+		err = fault.Worded(await.Cause(ctx).Error()+" while connecting", await.Cause(ctx))
 	}
 	return fault.At(fault.Connect, "", err)
 }

@@ -140,13 +140,13 @@ func TestTheWayIsRememberedUntilItStopsWorking(t *testing.T) {
 	t.Parallel()
 	runDir := rig.StartLibvirtd(t, rig.LibvirtdConfig{}).RunDir()
 	host := startHost(t, runDir, nil)
-	var log transcript
+	var log rig.Transcript
 	cfg := login(host)
-	cfg.Logger = log.logger()
+	cfg.Logger = log.Logger()
 	d := newDialer(t, "qemu+"+host.URI()+"/system", cfg)
 	failedWays := func() int {
 		dial(t, d)
-		return strings.Count(log.take(), "no libvirt this way")
+		return strings.Count(log.Take(), "no libvirt this way")
 	}
 
 	assert.Equal(t, []int{1, 0}, []int{failedWays(), failedWays()})

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/rig"
 	"github.com/sshdial/sshdial/libvirtdial"
 )
 
@@ -107,16 +108,16 @@ func TestWhatHasNoEffectIsWarnedOf(t *testing.T) {
 		"qemu+tls://kvm/system?no_verify=1":         "certificate is not checked",
 		"qemu:///system?proxy=netcat":               "parameter=proxy",
 	} {
-		var log transcript
-		newDialer(t, uri, &sshdial.Config{Logger: log.logger()})
-		logged := log.take()
+		var log rig.Transcript
+		newDialer(t, uri, &sshdial.Config{Logger: log.Logger()})
+		logged := log.Take()
 		assert.Contains(t, logged, want)
 		assert.NotContains(t, logged, "cret")
 	}
 
-	var log transcript
-	newDialer(t, "qemu+ssh://ann@kvm/system?keyfile=/k&socket=/s&no_verify=0&pkipath=", &sshdial.Config{Logger: log.logger()})
-	assert.Empty(t, log.take())
+	var log rig.Transcript
+	newDialer(t, "qemu+ssh://ann@kvm/system?keyfile=/k&socket=/s&no_verify=0&pkipath=", &sshdial.Config{Logger: log.Logger()})
+	assert.Empty(t, log.Take())
 }
 
 func TestNoVerbPrintsThePassword(t *testing.T) {

@@ -87,12 +87,19 @@ func parsePrivateKey(text []byte) privateKey {
 	switch {
 	case k.public != nil && strings.HasPrefix(k.public.Type(), "sk-"):
 		k.encrypted, k.err = false, errors.New("a hardware key works only through the agent: load it with ssh-add")
-	case block.Type == "ENCRYPTED PRIVATE KEY":
-		k.err = errors.New("an encrypted PKCS#8 key cannot be read: load it with ssh-add, or convert it with ssh-keygen -p")
+	case block.Type == encryptedPKCS8:
+		k.encrypted = true
 	case !k.encrypted:
 		k.err = fmt.Errorf("unreadable: %w", err)
 	}
 	return k
+}
+
+func decryptPrivateKey(text []byte, passphrase string) (ssh.Signer, error) {
+	if block, _ := pem.Decode(text); block != nil && block.Type == encryptedPKCS8 {
+		return decryptPKCS8(block.Bytes, passphrase)
+	}
+	return ssh.ParsePrivateKeyWithPassphrase(text, []byte(passphrase))
 }
 
 // explainNotPEM names the mix-up, and returns the public key if the text holds one.

@@ -156,7 +156,7 @@ func (l *Login) askPassphrase(source, file string, pem []byte) (ssh.Signer, erro
 }
 
 func (l *Login) decrypt(pem []byte, passphrase string) (ssh.Signer, error) {
-	signer, err := ssh.ParsePrivateKeyWithPassphrase(pem, []byte(passphrase))
+	signer, err := decryptPrivateKey(pem, passphrase)
 	switch {
 	case errors.Is(err, x509.IncorrectPasswordError):
 		return nil, fmt.Errorf("%w, and the one given is wrong", errPassphrase)

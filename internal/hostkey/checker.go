@@ -26,9 +26,10 @@ const (
 
 // Checker checks the keys of one host. Its errors are *fault.Error, with Host left to the caller.
 type Checker struct {
-	Host  string // HostName
-	Port  int    // 0 is 22
-	Alias string // HostKeyAlias
+	Host     string // HostName
+	Port     int    // 0 is 22
+	Alias    string // HostKeyAlias
+	JumpHost bool   // for the wording of hints
 
 	UserFiles    []string // new keys go to the first
 	GlobalFiles  []string

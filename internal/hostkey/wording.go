@@ -30,7 +30,11 @@ func refusal(text, hint string, causes ...error) error {
 // unknownError puts outcome straight after "is unknown".
 func (k *check) unknownError(found finding, outcome string, cause error) error {
 	text := fmt.Sprintf("the host key of %s, %s, is unknown%s", k.name(), describe(k.offer.key), outcome)
-	hint := "check that fingerprint, then pin it in Config.HostKeys or connect once with ssh, " +
+	keep := "pin it in Config.HostKeys"
+	if k.JumpHost {
+		keep = "add it to known_hosts (pins cover the destination only)"
+	}
+	hint := "check that fingerprint, then " + keep + " or connect once with ssh, " +
 		"or trust new hosts with HostKeyAcceptNew (StrictHostKeyChecking accept-new)"
 	switch {
 	case found.certFlaw != "":

@@ -51,7 +51,7 @@ func (c *client) bind(ctx context.Context, at target, ln *Listener) (port int, e
 	bound, err := await.Call(ctx, 0, func() (target, error) { return c.requestBind(at, ln) },
 		func(late target) { c.unbind(c.link.life, late) })
 	if err != nil && ctx.Err() != nil {
-		return 0, fmt.Errorf("%w while the server was asked to listen on %s", why(ctx), at)
+		return 0, fmt.Errorf("%w while the server was asked to listen on %s", await.Cause(ctx), at)
 	}
 	return bound.port, err
 }

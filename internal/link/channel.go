@@ -47,7 +47,7 @@ func (c *client) open(ctx context.Context, kind string, payload []byte) (*channe
 		return c.newChannel(ch, requests), nil
 	}, func(late *channel) { _ = late.Close() })
 	if err != nil && ctx.Err() != nil {
-		return nil, why(ctx)
+		return nil, await.Cause(ctx)
 	}
 	return ch, err
 }

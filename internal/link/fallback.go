@@ -111,7 +111,7 @@ func (s *session) awaitRelay(ctx context.Context, w *relayWatcher, to target, pr
 			}
 			return s.explainRelay(to, programs)
 		case <-ctx.Done():
-			return fmt.Errorf("%w while the server was connecting to %s", why(ctx), to)
+			return fmt.Errorf("%w while the server was connecting to %s", await.Cause(ctx), to)
 		}
 	}
 }
@@ -125,7 +125,7 @@ func (s *session) awaitScript(ctx context.Context, w *relayWatcher, to target) e
 	case <-s.stderrDone:
 	case <-began.C:
 	case <-ctx.Done():
-		return fmt.Errorf("%w while the server was starting a program to reach %s", why(ctx), to)
+		return fmt.Errorf("%w while the server was starting a program to reach %s", await.Cause(ctx), to)
 	}
 	if await.Happened(w.began) {
 		return nil

@@ -2,13 +2,12 @@ package link
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"sync/atomic"
 	"time"
 
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 )
 
@@ -64,14 +63,5 @@ func (p *progress) report(step Step) {
 // interruption says what was going on when ctx ended.
 func (p *progress) interruption(ctx context.Context) *fault.Error {
 	at := p.current()
-	return &fault.Error{Stage: at.stage, Host: at.host, Err: fmt.Errorf("%w while %s", why(ctx), at.doing)}
-}
-
-// why returns the cause of ctx's end. A caller's own cause is made to match ctx.Err as well.
-func why(ctx context.Context) error {
-	cause := context.Cause(ctx)
-	if errors.Is(cause, ctx.Err()) || errors.Is(cause, net.ErrClosed) || errors.Is(cause, context.DeadlineExceeded) {
-		return cause
-	}
-	return fault.Worded(cause.Error(), cause, ctx.Err())
+	return &fault.Error{Stage: at.stage, Host: at.host, Err: fmt.Errorf("%w while %s", await.Cause(ctx), at.doing)}
 }

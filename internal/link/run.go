@@ -95,7 +95,7 @@ func (l *Link) Run(ctx context.Context, cmd Command) error {
 	case err = <-inputFailed:
 		err = fmt.Errorf("reading the command's input: %w", err)
 	case <-ctx.Done():
-		err = fmt.Errorf("%w while the command was running", why(ctx))
+		err = fmt.Errorf("%w while the command was running", await.Cause(ctx))
 	case <-l.life.Done():
 		err = errClosed
 	}

@@ -100,7 +100,7 @@ func (l *Link) startSession(ctx context.Context, spec sessionSpec) (*session, er
 	if _, err = await.Call(ctx, grace, func() (struct{}, error) { return struct{}{}, s.setUp(ctx, spec) }, nil); err != nil {
 		s.conn.Abort()
 		if ctx.Err() != nil {
-			err = fmt.Errorf("%w while the server was starting the command", why(ctx))
+			err = fmt.Errorf("%w while the server was starting the command", await.Cause(ctx))
 		}
 		return nil, fault.At(fault.Open, c.hop.Name, err)
 	}

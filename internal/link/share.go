@@ -35,7 +35,7 @@ func (l *Link) acquire(ctx context.Context, slot **login, insist bool, pick func
 	case l.life.Err() != nil:
 		c, err = nil, errClosed
 	case ctx.Err() != nil:
-		c, err = nil, why(ctx)
+		c, err = nil, await.Cause(ctx)
 	case c != nil:
 		c.users++
 	case err == nil && !insist && l.refusal != nil && time.Since(l.refusedAt) < refusalReplay:
@@ -74,7 +74,7 @@ func (l *Link) leave(ctx context.Context, slot **login, shared *login) (*client,
 	last := shared.waiters == 0
 	if last {
 		*slot = nil
-		shared.cancel(why(ctx))
+		shared.cancel(await.Cause(ctx))
 	}
 	l.mu.Unlock()
 	if last && await.Within(teardownWait, shared.done) && errors.Is(shared.err, ctx.Err()) {

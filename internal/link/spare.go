@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 )
 
@@ -71,7 +72,7 @@ func (c *client) openSession(ctx context.Context) (*channel, error) {
 		select {
 		case c.firstSession <- struct{}{}:
 		case <-ctx.Done():
-			return nil, why(ctx)
+			return nil, await.Cause(ctx)
 		}
 		if !c.hadSession.Load() {
 			defer func() { <-c.firstSession }()

@@ -46,7 +46,7 @@ func (l *Link) WaitReady(ctx context.Context) error {
 
 func gaveUp(ctx context.Context, last error, attempts int) error {
 	e := fault.At(fault.Connect, "", last)
-	e.Err = fmt.Errorf("not ready after attempt %d (%w): %w", attempts, why(ctx), e.Err)
+	e.Err = fmt.Errorf("not ready after attempt %d (%w): %w", attempts, await.Cause(ctx), e.Err)
 	return e
 }
 

@@ -3,6 +3,7 @@ package route
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -85,6 +86,19 @@ func (r *Request) readOrder(list string) error {
 		}
 	}
 	return nil
+}
+
+// warnOfUnused logs each credential of the URI that its own sshauth rules out.
+func (r Request) warnOfUnused(log *slog.Logger) {
+	for _, source := range r.URI.Auth {
+		switch {
+		case r.Order == nil:
+		case source.Kind == auth.KeyFile && !slices.Contains(r.Order, "privkey"):
+			log.Warn("keyfile has no effect, since sshauth does not list privkey")
+		case source.Kind == auth.Password && !slices.Contains(r.Order, "password") && !slices.Contains(r.Order, "keyboard-interactive"):
+			log.Warn("the URI's password has no effect, since sshauth does not list password")
+		}
+	}
 }
 
 // ExpandVariables replaces $NAME and ${NAME} in a parameter that is a path.

@@ -168,7 +168,9 @@ func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Me
 	if !r.Config.made() && !r.URI.made() && r.Pins.Empty() && r.Order == nil && !r.OwnDialer && !sshconfig.SetsTrust(query.Options) {
 		hop.ControlPath = settings.ControlPath
 	}
+	r.warnOfUnused(log)
 	hop.HostKeys, err = r.checker(settings, log)
+	hop.HostKeys.JumpHost = query.Jump
 	return hop, err
 }
 
