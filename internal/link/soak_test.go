@@ -220,7 +220,7 @@ func exchange(ctx context.Context, conn net.Conn, sent []byte, got io.Writer) er
 	written := make(chan error, 1)
 	go func() {
 		_, err := conn.Write(sent)
-		written <- errors.Join(err, conn.(interface{ CloseWrite() error }).CloseWrite())
+		written <- cmp.Or(err, conn.(interface{ CloseWrite() error }).CloseWrite())
 	}()
 	_, err := io.Copy(got, conn)
 	_ = conn.Close()
