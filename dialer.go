@@ -15,7 +15,8 @@ import (
 // DialFunc is the signature of [net.Dialer.DialContext], which most drivers take as their dial hook.
 type DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error)
 
-// Dialer makes connections from one SSH destination, for any number of goroutines. Make one with [New].
+// Dialer makes connections from one SSH destination, for any number of goroutines. Make one with [New]:
+// a nil or zero Dialer can be closed, and all its other calls fail.
 //
 // It logs in when first needed, and its callers share that connection. One caller giving up does not fail
 // the others; the last one to leave cancels the login, and its prompt. After a loss, open conns fail with
@@ -51,7 +52,12 @@ func NewFromURI(u URI, cfg *Config) (*Dialer, error) {
 	return new(Dialer(link.New(options))), nil
 }
 
-func (d *Dialer) link() *link.Link { return link.Handle(*d).Link() }
+func (d *Dialer) link() *link.Link {
+	if d == nil {
+		return link.Handle{}.Link()
+	}
+	return link.Handle(*d).Link()
+}
 
 // Dial is [Dialer.DialContext] with no context. [Config.Timeout] still bounds the login.
 func (d *Dialer) Dial(network, addr string) (net.Conn, error) {

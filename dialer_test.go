@@ -280,6 +280,17 @@ func TestDialerCanBeEmbedded(t *testing.T) {
 	assert.NoError(t, echoOnce(conn))
 }
 
+func TestDialerThatWasNeverMadeSaysSo(t *testing.T) {
+	t.Parallel()
+	for _, d := range []*sshdial.Dialer{nil, {}} {
+		_, dialErr := d.Dial("tcp", "db:1")
+		for _, err := range []error{dialErr, d.WaitReady(t.Context()), d.Run(t.Context(), sshdial.Command{}), d.Diagnose(t.Context(), "", "").Err()} {
+			requireFailure(t, err, sshdial.StageConfig, nil, "sshdial.New")
+		}
+		assert.NoError(t, d.Close())
+	}
+}
+
 // countingSigner counts its signatures, and can refuse to make them.
 type countingSigner struct {
 	ssh.Signer

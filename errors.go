@@ -2,7 +2,8 @@ package sshdial
 
 import "github.com/sshdial/sshdial/internal/fault"
 
-// Stage is a step on the way to a working connection. It is a string type.
+// Stage is a step on the way to a working connection. It is a string type, whose values are
+// "config", "connect", "handshake", "hostkey", "auth" and "open".
 type Stage = fault.Stage
 
 // The stages, in the order in which a dial passes them at each hop.
@@ -16,7 +17,8 @@ const (
 )
 
 // Error is why a call failed. Its text is one line that holds the host, the cause and the hint,
-// and never a secret. It is a [net.Error] that unwraps to Err, and has these fields:
+// and never a secret. *Error is a [net.Error] that unwraps to Err. Its Timeout reports whether set-up ran out
+// of time, which a lost connection never counts as, and its Temporary is always false. It has these fields:
 //
 //	Stage Stage  // how far the attempt came
 //	Host  string // the hop that failed, as it was named, with its port unless that is 22

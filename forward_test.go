@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -99,11 +100,9 @@ func TestForwardReportsSetUpFailures(t *testing.T) {
 	}
 	precious := rig.WriteFile(t, socket, "keep me")
 	for _, forward := range bothWays(newDialer(t, host.URI(), login(host))) {
-		for _, taken := range []string{echo, precious} {
+		for _, taken := range []string{echo, strings.TrimPrefix(echo, "127.0.0.1"), precious} {
 			_, err := forward(t.Context(), taken, echo)
-			if taken == precious || err != nil { // sshd settles for [::1] when 127.0.0.1 is taken
-				requireFailure(t, err, sshdial.StageOpen, nil, taken)
-			}
+			requireFailure(t, err, sshdial.StageOpen, nil, taken)
 		}
 		_, err := forward(t.Context(), "", "db")
 		requireFailure(t, err, sshdial.StageConfig, nil, "port")
@@ -257,4 +256,12 @@ func TestRemoteSocketIsRemovedAlsoAfterALoss(t *testing.T) {
 	dial(t, d, "tcp", rig.Echo(t, "tcp"))
 	require.NoError(t, listener.Close())
 	assert.NoFileExists(t, socket)
+}
+
+func TestRemoteForwardMeetsAPermitListenWrittenForSSH(t *testing.T) {
+	t.Parallel()
+	_, port, _ := net.SplitHostPort(rig.ClosedPort(t))
+	f, err := dialerOnSSHD(t, "PermitListen localhost:"+port).ForwardRemote(t.Context(), port, rig.Echo(t, "tcp"))
+	require.NoError(t, err)
+	assert.True(t, echoes(f.Addr()))
 }

@@ -56,3 +56,11 @@ func TestNoSecretIsEverPrinted(t *testing.T) {
 		}
 	}
 }
+
+func TestKeyfileDoesNotPrintAVariableThatIsNoPath(t *testing.T) {
+	t.Setenv("SSHDIAL_TOKEN", "hunter2")
+	host := startSSHD(t)
+	err := connect(t, host.URI()+"?keyfile=$SSHDIAL_TOKEN", trusting(host))
+	requireFailure(t, err, sshdial.StageAuth, sshdial.ErrAuth, "key $SSHDIAL_TOKEN: unreadable")
+	assert.NotContains(t, err.Error(), "hunter2")
+}

@@ -1,8 +1,9 @@
 #!/bin/sh
 # Tests both modules under the race detector. Arguments go to go test: ./test.sh -count=10 -run Forward
+# Most tests wait on a server, so more of them run at once than there may be cores.
 cd "$(dirname "$0")" || exit
 status=0
 for module in . examples; do
-	go test -C "$module" -race ./... "$@" || status=1
+	go test -C "$module" -race -parallel 8 ./... "$@" || status=1
 done
 exit $status

@@ -7,6 +7,7 @@ import "strings"
 func inFlags(text string) string {
 	return strings.NewReplacer(
 		"pin it in Config.HostKeys or connect once with ssh", "connect once from a terminal and answer yes",
+		"pin it in Config.HostKeys or name a file that holds it in Config.KnownHostsFiles", "name a file that holds it with -o UserKnownHostsFile",
 		"HostKeyAcceptNew (StrictHostKeyChecking accept-new)", "-o StrictHostKeyChecking=accept-new",
 		", or pin its key in Config.HostKeys", "",
 		"with Config.Auth", "with -i",

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/libvirtdial"
+	"github.com/sshdial/sshdial/sshtest"
 )
 
 var _ = func() error {
@@ -53,6 +54,11 @@ var _ = func(privateKey []byte, hostKey string) (*sshdial.Dialer, error) {
 	})
 }
 
+var _ = func(t *testing.T) (*sshdial.Dialer, error) {
+	server := sshtest.NewServer(t, nil)
+	return sshdial.New(server.URI(), server.ClientConfig())
+}
+
 func TestREADMEShowsOnlyCodeThatCompiles(t *testing.T) {
 	readme, err := os.ReadFile("../../README.md")
 	require.NoError(t, err)
@@ -62,6 +68,12 @@ func TestREADMEShowsOnlyCodeThatCompiles(t *testing.T) {
 	require.NotEmpty(t, blocks)
 	for _, block := range blocks {
 		code, _, _ := strings.Cut(block, "```")
-		assert.Contains(t, strings.ReplaceAll(string(source), "\n\t", "\n"), code)
+		pieces := []string{code}
+		if strings.HasPrefix(code, `"`) { // import paths, which stand among others here
+			pieces = strings.Fields(code)
+		}
+		for _, piece := range pieces {
+			assert.Contains(t, strings.ReplaceAll(string(source), "\n\t", "\n"), piece)
+		}
 	}
 }

@@ -44,6 +44,11 @@ func readKeyFile(path string) (text []byte, exposed bool, err error) {
 	return text, exposed, err
 }
 
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 func readKeyText(r io.Reader) ([]byte, error) {
 	text, err := textfile.ReadAll(r, maxKeyFile)
 	switch {

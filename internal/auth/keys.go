@@ -47,6 +47,13 @@ func (l *Login) sourceKeys(source Source) []key {
 		keys = []key{l.keyFrom("inline key", "", private, source.Passphrase)}
 	default:
 		path, err := account.ExpandTilde(source.Path)
+		if source.Written != "" && source.Written != source.Path {
+			// A variable whose value names no file may hold a secret, so the URI's own words stand for it.
+			if err != nil || !exists(path) && !exists(path+".pub") {
+				l.skip("key "+source.Written, errors.New("unreadable: no such file can be found"))
+				return nil
+			}
+		}
 		if err != nil {
 			l.skip("key "+source.Path, err)
 			return nil

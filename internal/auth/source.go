@@ -25,6 +25,7 @@ const (
 type Source struct {
 	Kind        Kind
 	Path        string // a key file, or an agent's socket
+	Written     string // Path before its variables were expanded, if it came from a URI
 	PEM         []byte
 	Signer      ssh.Signer
 	Password    string

@@ -1,4 +1,5 @@
 // Package fault holds the stages, sentinels and error types that package sshdial presents as its own.
+// Stage, Error and ExitError are public through aliases: their fields and methods can never be taken back.
 package fault
 
 import (

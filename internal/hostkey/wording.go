@@ -34,8 +34,12 @@ func (k *check) unknownError(found finding, outcome string, cause error) error {
 	if k.JumpHost {
 		keep = "add it to known_hosts (pins cover the destination only)"
 	}
-	hint := "check that fingerprint, then " + keep + " or connect once with ssh, " +
-		"or trust new hosts with HostKeyAcceptNew (StrictHostKeyChecking accept-new)"
+	if len(k.UserFiles) > 0 {
+		keep += " or connect once with ssh"
+	} else {
+		keep += " or name a file that holds it in Config.KnownHostsFiles"
+	}
+	hint := "check that fingerprint, then " + keep + ", or trust new hosts with HostKeyAcceptNew (StrictHostKeyChecking accept-new)"
 	switch {
 	case found.certFlaw != "":
 		text += flawClause(found.certFlaw)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 
 	"golang.org/x/crypto/ssh"
 
@@ -32,6 +33,15 @@ func (ln *Listener) bind(ctx context.Context, again bool) (port int, err error) 
 	}
 	ln.bound, ln.madeSocket = c, at.network == "unix"
 	return port, nil
+}
+
+// refusesAnyPort tells a policy against at's host from a port that is taken.
+func (l *Link) refusesAnyPort(ctx context.Context, at target) bool {
+	trial, err := l.Listen(ctx, at.network, net.JoinHostPort(at.host, "0"))
+	if err == nil {
+		_ = trial.Close()
+	}
+	return errors.Is(err, errBindRefused)
 }
 
 func forwardRequest(at target) (name string, payload []byte) {

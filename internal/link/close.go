@@ -1,6 +1,7 @@
 package link
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -34,7 +35,7 @@ func (l *Link) Own(c io.Closer) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.life.Err() != nil {
-		return fault.At(fault.Open, l.name(), errClosed)
+		return fault.At(fault.Open, l.name(), context.Cause(l.life))
 	}
 	l.owned[c] = true
 	return nil

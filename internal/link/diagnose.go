@@ -35,8 +35,8 @@ func (l *Link) Diagnose(ctx context.Context, open func(context.Context, *Link) (
 	trial.hops = l.hops
 	l.mu.Unlock()
 
-	err := errClosed
-	if l.life.Err() == nil {
+	err := context.Cause(l.life)
+	if err == nil {
 		err = trial.Connect(ctx)
 	}
 	// Further logins, for sessions past MaxSessions, are no part of the story.

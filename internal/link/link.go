@@ -19,6 +19,7 @@ import (
 	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/sshconfig"
 	"github.com/sshdial/sshdial/internal/stream"
 )
 
@@ -58,8 +59,15 @@ type Link struct {
 // The function keeps fmt, which would print secrets and race with logins, from following.
 type Handle struct{ link func() *Link }
 
-// Link returns the Link.
-func (h Handle) Link() *Link { return h.link() }
+// Link returns the Link. That of the zero Handle is closed, and says why.
+func (h Handle) Link() *Link {
+	if h.link != nil {
+		return h.link()
+	}
+	l := New(Options{Route: route.Request{Query: sshconfig.Query{Log: slog.New(slog.DiscardHandler)}}}).Link()
+	l.stop(&fault.Error{Stage: fault.Config, Err: errors.New("the Dialer is nil or zero"), Hint: "make it with sshdial.New"})
+	return l
+}
 
 // New returns the Handle of a Link that has not connected yet.
 func New(options Options) Handle {
@@ -92,7 +100,7 @@ func (l *Link) name() string {
 // scope returns a context that also ends when the Link is closed.
 func (l *Link) scope(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(l.life, func() { cancel(errClosed) })
+	stop := context.AfterFunc(l.life, func() { cancel(context.Cause(l.life)) })
 	return ctx, func() {
 		stop()
 		cancel(nil)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -51,6 +52,11 @@ func (l *Link) Listen(ctx context.Context, network, addr string) (*Listener, err
 	if at.network == "tcp" && at.host == "*" {
 		at.host = "" // RFC 4254's word for it
 	}
+	// Asked for localhost, sshd settles for ::1 alone when the port is taken on 127.0.0.1, and says nothing.
+	unstated := at.network == "tcp" && at.host == "localhost" && strings.HasPrefix(addr, ":")
+	if unstated {
+		at.host = "127.0.0.1"
+	}
 	ln := &Listener{link: l, at: at, incoming: make(chan *stream.Conn, backlog), binding: make(chan struct{}, 1)}
 	ln.life, ln.stop = context.WithCancel(l.life)
 	ln.close = sync.OnceValue(ln.shutDown)
@@ -58,6 +64,10 @@ func (l *Link) Listen(ctx context.Context, network, addr string) (*Listener, err
 	defer cancel()
 	port, err := ln.bind(ctx, false)
 	if errors.Is(err, fault.ErrConnectionLost) {
+		port, err = ln.bind(ctx, false)
+	}
+	if unstated && errors.Is(err, errBindRefused) && l.refusesAnyPort(ctx, at) {
+		ln.at.host = "localhost" // the name that ssh sends, and so the one in many a PermitListen
 		port, err = ln.bind(ctx, false)
 	}
 	if err == nil {

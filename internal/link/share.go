@@ -33,7 +33,7 @@ func (l *Link) acquire(ctx context.Context, slot **login, insist bool, pick func
 	c, err := pick()
 	switch {
 	case l.life.Err() != nil:
-		c, err = nil, errClosed
+		c, err = nil, context.Cause(l.life)
 	case ctx.Err() != nil:
 		c, err = nil, await.Cause(ctx)
 	case c != nil:

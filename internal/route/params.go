@@ -54,7 +54,7 @@ func (r *Request) readParam(name, value string) error {
 		if err != nil {
 			return err
 		}
-		source := auth.Source{Kind: auth.KeyFile, Path: path}
+		source := auth.Source{Kind: auth.KeyFile, Path: path, Written: value}
 		if err := source.Check(); err != nil {
 			return fmt.Errorf("keyfile: %w", err)
 		}
