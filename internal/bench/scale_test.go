@@ -7,9 +7,11 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sshdial/sshdial"
@@ -61,21 +63,24 @@ func holder(b *testing.B) string {
 }
 
 func BenchmarkIdleConns(b *testing.B) {
-	// sshd's own work grows with the square of a connection's channels, so each Dialer gets this many.
-	const perDialer = 10_000
+	// sshd looks at every channel each time that it wakes, so dials made one by one would measure that.
+	const batch = 500
 	a, target := newArena(b, rig.OpenSSH10(b), 0), holder(b)
-	var d *sshdial.Dialer
-	cost(b, scaled(b, 10_000), func(i int) {
-		if i%perDialer == 0 {
-			next := a.sshdial()
-			b.Cleanup(func() { _ = next.Close() })
-			d = next
+	d := a.sshdial()
+	b.Cleanup(func() { _ = d.Close() })
+	var dials sync.WaitGroup
+	n := scaled(b, 10_000)
+	cost(b, n, func(i int) {
+		dials.Go(func() {
+			conn, err := d.Dial("unix", target)
+			if assert.NoError(b, err) {
+				_, err = io.WriteString(conn, "request")
+				assert.NoError(b, cmp.Or(err, conn.SetDeadline(time.Now().Add(time.Hour)), drain(conn, 1)))
+			}
+		})
+		if (i+1)%batch == 0 || i == n-1 {
+			dials.Wait()
 		}
-		conn, err := d.Dial("unix", target)
-		require.NoError(b, err)
-		require.NoError(b, conn.SetDeadline(time.Now().Add(time.Hour)))
-		_, err = io.WriteString(conn, "request")
-		require.NoError(b, cmp.Or(err, drain(conn, 1)))
 	})
 }
 

@@ -30,9 +30,12 @@ func crowded(t testing.TB, lines int, spell func(string) string) hostkey.Checker
 // BenchmarkLookup takes turns between Check, a login's Algorithms and Check, and ssh-keygen -F.
 // B/op covers all three, and so bounds the memory of a lookup.
 func BenchmarkLookup(b *testing.B) {
-	for _, kind := range []string{"plain", "hashed"} {
-		b.Run(kind, func(b *testing.B) {
-			c, key := crowded(b, 100_000, spellings()[kind]), numberedKey(1)
+	for _, file := range []struct {
+		kind  string
+		lines int
+	}{{"plain", 100_000}, {"hashed", 100_000}, {"plain", 1_000_000}, {"hashed", 1_000_000}} {
+		b.Run(fmt.Sprint(file.kind, "/", file.lines), func(b *testing.B) {
+			c, key := crowded(b, file.lines, spellings()[file.kind]), numberedKey(1)
 			openssh, home := rig.OpenSSH10(b), b.TempDir()
 			var order, lookup, peer time.Duration
 			timed := func(total *time.Duration, run func() error) {
