@@ -129,8 +129,10 @@ func (p *Parts) readAuthority(authority string, encoded bool) (err error) {
 
 // CheckNames refuses a user or host that is malformed, or could act as an option or as shell syntax.
 func CheckNames(user, host string) error {
-	if _, err := netip.ParseAddr(host); err != nil && strings.Contains(host, ":") {
+	if ip, err := netip.ParseAddr(host); err != nil && strings.Contains(host, ":") {
 		return errors.New("the host holds a colon but is not an IPv6 address")
+	} else if url.PathEscape(ip.Zone()) != ip.Zone() {
+		return errors.New("the zone of the IPv6 address holds a character that is not allowed")
 	}
 	if err := shell.CheckHost(host); err != nil {
 		return err
