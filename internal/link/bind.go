@@ -16,14 +16,14 @@ import (
 var errBindRefused = errors.New("the server refused to listen")
 
 // bind listens on some client, which it keeps in ln.bound, and returns the port.
-func (ln *Listener) bind(ctx context.Context, again bool) (port int, err error) {
+func (ln *Listener) bind(ctx context.Context) (port int, err error) {
 	c, err := ln.link.acquireUntried(ctx, nil, true)
 	if err != nil {
 		return 0, err
 	}
 	at := ln.at
 	port, err = c.bind(ctx, at, ln)
-	if again && at.network == "unix" && errors.Is(err, errBindRefused) {
+	if ln.madeSocket && errors.Is(err, errBindRefused) {
 		c.removeSocket(ctx, at.host) // the lost connection left it there
 		port, err = c.bind(ctx, at, ln)
 	}
@@ -120,22 +120,8 @@ func (c *client) unbind(ctx context.Context, at target) {
 
 // removeSocket removes a socket that this Link had the server make, since sshd never does.
 func (c *client) removeSocket(ctx context.Context, path string) {
-	ch, err := c.open(ctx, "session", nil)
-	if err != nil {
+	if err := c.tidyUp(ctx, shell.Script(fmt.Sprintf("test -S %s && rm -f -- %[1]s", shell.Quote(path)))); err != nil {
 		c.link.log.Warn("a socket is left on the server", "host", c.hop.Name, "path", path, "error", fault.Escape(err.Error()))
-		return
-	}
-	line := shell.Script(fmt.Sprintf("test -S %s && rm -f -- %[1]s", shell.Quote(path)))
-	go func() {
-		if started, _ := ch.SendRequest("exec", true, ssh.Marshal(text{line})); started {
-			_ = ch.CloseWrite()
-			await.Within(unbindWait, ch.gone)
-		}
-		_ = ch.Close()
-	}()
-	select {
-	case <-ch.gone:
-	case <-ctx.Done():
 	}
 }
 

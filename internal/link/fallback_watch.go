@@ -98,12 +98,5 @@ func (w *relayWatcher) stopProgram(s *session) {
 func (c *client) kill(pid int64) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	ch, err := c.open(ctx, "session", nil)
-	if err != nil {
-		return
-	}
-	defer ch.Close()
-	if started, _ := ch.SendRequest("exec", true, ssh.Marshal(text{"kill " + strconv.FormatInt(pid, 10)})); started {
-		await.Within(statusWait, ch.gone)
-	}
+	_ = c.tidyUp(ctx, "kill "+strconv.FormatInt(pid, 10))
 }

@@ -35,8 +35,8 @@ type Listener struct {
 	// OnHealing, if set before Accept, hears of each failure that Accept goes on to retry, and then of nil.
 	OnHealing func(error)
 
-	binding    chan struct{} // held while bound is changed
-	bound      *client       // nil after a loss
+	binding    sync.Mutex // held while bound is changed
+	bound      *client    // nil after a loss
 	madeSocket bool
 }
 
@@ -57,18 +57,18 @@ func (l *Link) Listen(ctx context.Context, network, addr string) (*Listener, err
 	if unstated {
 		at.host = "127.0.0.1"
 	}
-	ln := &Listener{link: l, at: at, incoming: make(chan *stream.Conn, backlog), binding: make(chan struct{}, 1)}
+	ln := &Listener{link: l, at: at, incoming: make(chan *stream.Conn, backlog)}
 	ln.life, ln.stop = context.WithCancel(l.life)
 	ln.close = sync.OnceValue(ln.shutDown)
 	ctx, cancel := l.scope(ctx)
 	defer cancel()
-	port, err := ln.bind(ctx, false)
+	port, err := ln.bind(ctx)
 	if errors.Is(err, fault.ErrConnectionLost) {
-		port, err = ln.bind(ctx, false)
+		port, err = ln.bind(ctx)
 	}
 	if unstated && errors.Is(err, errBindRefused) && l.refusesAnyPort(ctx, at) {
 		ln.at.host = "localhost" // the name that ssh sends, and so the one in many a PermitListen
-		port, err = ln.bind(ctx, false)
+		port, err = ln.bind(ctx)
 	}
 	if err == nil {
 		ln.at.port = port
@@ -103,8 +103,8 @@ func (ln *Listener) Accept() (net.Conn, error) {
 
 // heal returns the client that listens, binding again with backoff if the last one was lost.
 func (ln *Listener) heal() (*client, error) {
-	ln.binding <- struct{}{}
-	defer func() { <-ln.binding }()
+	ln.binding.Lock()
+	defer ln.binding.Unlock()
 	if ln.bound != nil && ln.bound.err() != nil {
 		ln.tell(ln.bound.err())
 		ln.link.release(ln.bound)
@@ -112,7 +112,7 @@ func (ln *Listener) heal() (*client, error) {
 	}
 	pause := await.Backoff{First: 100 * time.Millisecond, Most: 10 * time.Second}
 	for ln.bound == nil {
-		_, err := ln.bind(ln.life, true)
+		_, err := ln.bind(ln.life)
 		if err == nil {
 			ln.link.log.Info("listening again", "host", ln.bound.hop.Name, "address", ln.Addr().String())
 			ln.tell(nil)
@@ -149,8 +149,8 @@ func (ln *Listener) Close() error { return ln.close() }
 func (ln *Listener) shutDown() error {
 	ln.stop()
 	ln.link.Disown(ln)
-	ln.binding <- struct{}{}
-	defer func() { <-ln.binding }()
+	ln.binding.Lock()
+	defer ln.binding.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), unbindWait)
 	defer cancel()
 	if c := ln.bound; c != nil {
