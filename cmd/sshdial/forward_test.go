@@ -70,7 +70,9 @@ func TestCurlWorksThroughEveryForwardBeforeAndAfterACut(t *testing.T) {
 	r := stop(t, p)
 	assert.Zero(t, r.status)
 	assert.Equal(t, 4, strings.Count(r.stdout, "\n"))
-	assert.Equal(t, 1, strings.Count(r.stderr, "connection lost"), r.stderr)
+	// A cut that meets a reply still closing adds a warning about its bytes, which gives the loss as its cause.
+	outage, _, _ := strings.Cut(r.stderr, "listening again")
+	assert.Equal(t, 1, strings.Count(outage, "the next dial logs in again"), r.stderr)
 }
 
 func TestForward(t *testing.T) {

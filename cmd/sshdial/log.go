@@ -134,6 +134,6 @@ func (e *entry) line(message string) string {
 	if len(e.details) > 0 {
 		message += " (" + strings.Join(e.details, ", ") + ")"
 	}
-	parts := []string{e.host, message, e.text, e.failure}
+	parts := []string{e.host, message, e.text, strings.TrimPrefix(e.failure, e.host+": ")}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
