@@ -118,7 +118,7 @@ func TestLossResetsOpenConnectionsAndForwardsHeal(t *testing.T) {
 	echo := rig.Echo(t, "tcp")
 	local, err := d.ForwardLocal(t.Context(), "", echo)
 	require.NoError(t, err)
-	remote, err := d.ForwardRemote(t.Context(), "", echo)
+	remote, err := d.ForwardRemote(t.Context(), rig.ClosedPort(t), echo)
 	require.NoError(t, err)
 	remoteSocket, err := d.ForwardRemote(t.Context(), filepath.Join(rig.Dir(t), "in"), echo)
 	require.NoError(t, err)
@@ -139,7 +139,7 @@ func TestRemoteForwardWaitsOutARestartButNotARefusedLogin(t *testing.T) {
 	t.Parallel()
 	server := rig.StartSSHD(t, rig.SSHDConfig{})
 	d := newDialer(t, server.URI(), login(&server.Host))
-	f, err := d.ForwardRemote(t.Context(), "", rig.Echo(t, "tcp"))
+	f, err := d.ForwardRemote(t.Context(), rig.ClosedPort(t), rig.Echo(t, "tcp"))
 	require.NoError(t, err)
 	server.Stop()
 	eventually(t, func() bool { return errors.Is(f.LastError(), syscall.ECONNREFUSED) })
@@ -223,7 +223,7 @@ func TestProxySpeaksSOCKSAndCONNECTOnOnePort(t *testing.T) {
 func TestListenerServesAcrossALossUntilClosed(t *testing.T) {
 	t.Parallel()
 	d, relay := dialerOnRelay(t, nil)
-	listener, err := d.Listen(t.Context(), "tcp", "")
+	listener, err := d.Listen(t.Context(), "tcp", rig.ClosedPort(t))
 	require.NoError(t, err)
 	served := inBackground(func() error {
 		for {

@@ -51,7 +51,7 @@ func TestCurlWorksThroughEveryForwardBeforeAndAfterACut(t *testing.T) {
 	t.Parallel()
 	server, site := rig.StartSSHD(t, rig.SSHDConfig{}), website(t)
 	relay, flags := throughRelay(t, server)
-	p := start(t, against(t, server, "forward", append(flags, "-NL0:"+site, "-R", "0:"+site, "-D0", "-R0", "h")...))
+	p := start(t, against(t, server, "forward", append(flags, "-NL0:"+site, "-R", rig.ClosedPort(t)+":"+site, "-D0", "-R"+rig.ClosedPort(t), "h")...))
 	local, remote := listening(p.stdout, "local"), listening(p.stdout, "remote")
 	proxy, remoteProxy := listening(p.stdout, "proxy"), listening(p.stdout, "remote")
 	fetch := func() {

@@ -164,7 +164,7 @@ func (s *soak) replaceDialer() {
 		if next.local == nil {
 			next.local, _ = next.ForwardLocal(ctx, "", s.echo)
 		}
-		next.remote, _ = next.ForwardRemote(ctx, "", s.sink)
+		next.remote, _ = next.ForwardRemote(ctx, rig.ClosedPort(s.t), s.sink)
 	}
 	if previous := s.current.Swap(next); previous != nil {
 		_, err := await.Call(ctx, 0, func() (bool, error) { return previous.Close() == nil, nil }, nil)

@@ -14,6 +14,7 @@ import (
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
 // ClosedPort returns a loopback host:port that refuses connections until the test itself listens there.
+// Give one to a remote forward that is to be cut: while it is down, another test could take a port that is not held.
 func ClosedPort(t testing.TB) string {
 	t.Helper()
 	return loopback(reservePort(t))
