@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -102,6 +103,19 @@ func TestRun(t *testing.T) {
 	})
 }
 
+const showsModes = "echo begin; stty -a; echo end"
+
+// remoteModes returns what client, which runs showsModes, prints on a terminal that stty has changed.
+func remoteModes(t *testing.T, changes string, client *exec.Cmd) string {
+	client.Args = append([]string{"sh", "-c", "stty " + changes + ` && exec "$@"`, "sh", client.Path}, client.Args[1:]...)
+	client.Path = "/bin/sh"
+	terminal := rig.StartOnTerminal(t, client)
+	terminal.Expect("begin")
+	modes := terminal.Expect("end\r")
+	assert.Zero(t, statusOf(client))
+	return modes
+}
+
 func TestRunOnATerminal(t *testing.T) {
 	t.Parallel()
 	server := rig.StartSSHD(t, rig.SSHDConfig{Password: "secret"})
@@ -124,6 +138,15 @@ func TestRunOnATerminal(t *testing.T) {
 			rig.StartOnTerminal(t, cmd).Expect(want + "\r\n")
 			assert.Zero(t, statusOf(cmd))
 		}
+	})
+	t.Run("passes on the terminal's modes as ssh does", func(t *testing.T) {
+		const changes = "erase ^H kill ^X intr ^G susp undef iutf8 -ixon ixany -echoctl tostop"
+		want := remoteModes(t, changes, server.Command([]string{"-t"}, showsModes))
+		assert.Contains(t, want, "erase = ^H")
+		assert.Equal(t, want, remoteModes(t, changes, against(t, server, "run", "-t", "h", showsModes)))
+	})
+	t.Run("does not pass on raw mode", func(t *testing.T) {
+		assert.Contains(t, remoteModes(t, "raw -echo", against(t, server, "run", "-t", "h", showsModes)), " icanon ")
 	})
 	t.Run("exits 130 on Ctrl-C at a prompt", func(t *testing.T) {
 		for prompt, flag := range map[string]string{"Trust it": unknown(), "password:": "-oPubkeyAuthentication=no"} {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -45,8 +44,7 @@ func (l *Link) Run(ctx context.Context, cmd Command) error {
 	}
 	keyboard, screen := terminalOf(cmd.Stdin), terminalOf(cmd.Stdout)
 	if cmd.TTY {
-		size := tty.SizeOf(keyboard, screen)
-		spec.terminal, spec.term = &size, cmp.Or(os.Getenv("TERM"), "xterm")
+		spec.terminal = newTerminalRequest(keyboard, screen)
 	}
 	running := &runningCommand{returned: make(chan struct{})}
 	if err := l.Own(running); err != nil {
@@ -71,7 +69,7 @@ func (l *Link) Run(ctx context.Context, cmd Command) error {
 	if cmd.TTY && cmp.Or(keyboard, screen) != nil {
 		stop := make(chan struct{})
 		defer close(stop)
-		go tty.FollowSize(stop, *spec.terminal, s.resize, keyboard, screen)
+		go tty.FollowSize(stop, spec.terminal.size, s.resize, keyboard, screen)
 	}
 	inputFailed, stopInput := stream.Feed(s.conn, cmd.Stdin)
 	defer stopInput()
@@ -145,18 +143,4 @@ func (s *session) outcome(err error) error {
 		err = errClosed
 	}
 	return s.failure(err)
-}
-
-func (s *session) resize(size tty.Size) {
-	_, _ = s.SendRequest("window-change", false, ssh.Marshal(struct{ Columns, Rows, Width, Height uint32 }{
-		Columns: uint32(size.Columns), Rows: uint32(size.Rows),
-	}))
-}
-
-// terminalOf returns the terminal that a reader or writer is, or nil.
-func terminalOf[T comparable](end T) *os.File {
-	if f, ok := any(end).(*os.File); ok && f != nil && tty.IsTerminal(f) {
-		return f
-	}
-	return nil
 }

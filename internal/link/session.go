@@ -15,7 +15,6 @@ import (
 	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/stream"
-	"github.com/sshdial/sshdial/internal/tty"
 )
 
 // statusWait is how long the end of a conn's output waits for an exit status,
@@ -26,8 +25,7 @@ const statusWait = 2 * time.Second
 type sessionSpec struct {
 	line, subsystem string
 	env             []string
-	terminal        *tty.Size
-	term            string
+	terminal        *terminalRequest // nil: no terminal
 	agentUntil      context.Context // nil: the agent is not forwarded
 	stderr          io.Writer       // may be nil; must not fail
 	untilExit       bool            // the output ends only when the command does
@@ -150,13 +148,8 @@ func (s *session) setUp(ctx context.Context, spec sessionSpec) error {
 			return err
 		}
 	}
-	if size := spec.terminal; size != nil {
-		payload := ssh.Marshal(struct {
-			Term                         string
-			Columns, Rows, Width, Height uint32
-			Modes                        string
-		}{Term: spec.term, Columns: uint32(size.Columns), Rows: uint32(size.Rows), Modes: "\x00"})
-		if err := s.require("pty-req", payload, errors.New("the server refused a terminal"),
+	if spec.terminal != nil {
+		if err := s.require("pty-req", spec.terminal.payload(), errors.New("the server refused a terminal"),
 			"check PermitTTY in its sshd_config, and restrict or no-pty on the key"); err != nil {
 			return err
 		}

@@ -8,4 +8,6 @@ const (
 	getTermios         = unix.TIOCGETA
 	setTermios         = unix.TIOCSETA
 	flushAndSetTermios = unix.TIOCSETAF
+
+	disabledKey = 0xff // _POSIX_VDISABLE
 )

@@ -8,4 +8,6 @@ const (
 	getTermios         = unix.TCGETS
 	setTermios         = unix.TCSETS
 	flushAndSetTermios = unix.TCSETSF
+
+	disabledKey = 0 // _POSIX_VDISABLE
 )
