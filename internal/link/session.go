@@ -26,9 +26,9 @@ type sessionSpec struct {
 	line, subsystem string
 	env             []string
 	terminal        *terminalRequest // nil: no terminal
-	agentUntil      context.Context // nil: the agent is not forwarded
-	stderr          io.Writer       // may be nil; must not fail
-	untilExit       bool            // the output ends only when the command does
+	agentUntil      context.Context  // nil: the agent is not forwarded
+	stderr          io.Writer        // may be nil; must not fail
+	untilExit       bool             // the output ends only when the command does
 	addr            net.Addr
 	beforeClose     func(*session)
 }
