@@ -196,14 +196,15 @@ func TestPastedKeyReadsLikeTheCleanOne(t *testing.T) {
 	der, err := x509.MarshalPKCS8PrivateKey(host.Key.Private)
 	require.NoError(t, err)
 	for name, text := range map[string]string{
-		"literal \\n":      strings.ReplaceAll(clean, "\n", `\n`),
-		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
-		"indented":         "\n\t  " + strings.ReplaceAll(clean, "\n", "\n\t  "),
-		"one line":         `"` + strings.ReplaceAll(clean, "\n", " ") + `"`,
-		"BOM":              "\ufeff" + clean,
-		"UTF-16":           utf16,
-		"no final newline": strings.TrimSpace(clean),
-		"PKCS#8":           string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})),
+		"literal \\n":         strings.ReplaceAll(clean, "\n", `\n`),
+		"CRLF":                strings.ReplaceAll(clean, "\n", "\r\n"),
+		"indented":            "\n\t  " + strings.ReplaceAll(clean, "\n", "\n\t  "),
+		"one line":            `"` + strings.ReplaceAll(clean, "\n", " ") + `"`,
+		"BOM":                 "\ufeff" + clean,
+		"UTF-16":              utf16,
+		"after another block": "-----BEGIN EC PARAMETERS-----\nBggqhkjOPQMBBw==\n-----END EC PARAMETERS-----\n" + clean,
+		"no final newline":    strings.TrimSpace(clean),
+		"PKCS#8":              string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})),
 	} {
 		assert.NoError(t, connect(t, host.URI(), trusting(host, sshdial.Key([]byte(text)))), name)
 	}
@@ -361,6 +362,9 @@ func TestDefaultsComeFromTheHomeFolderUnlessIsolated(t *testing.T) {
 	for _, path := range []string{"~/.ssh/id_ed25519", "$HOME/.ssh/id_ed25519", "${HOME}/.ssh/id_ed25519"} {
 		assert.NoError(t, connect(t, host.URI()+"?keyfile="+path, trusting(host)), path)
 	}
+
+	assert.NoError(t, connect(t, host.URI()+"?keyfile=~/gone", nil), "as with ssh -i, a missing file leaves the defaults")
+	assert.ErrorIs(t, connect(t, host.URI()+"?keyfile="+rig.NewKey(t, rig.Ed25519).Path, nil), sshdial.ErrAuth)
 
 	require.NoError(t, os.Chmod(key.Path, 0o644))
 	requireFailure(t, connect(t, host.URI(), nil), sshdial.StageAuth, sshdial.ErrAuth, "chmod 600")

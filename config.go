@@ -49,7 +49,8 @@ type Config struct {
 	Isolated bool
 
 	// Timeout bounds each hop from the TCP connect to the login, less the time spent in prompts.
-	// The default is ConnectTimeout, else 30 seconds.
+	// The default is ConnectTimeout, else 30 seconds. That default starts afresh for each of ConnectionAttempts,
+	// and stands still for up to 30 seconds while an agent signs, which may need a touch.
 	Timeout time.Duration
 
 	// KeepAlive is the interval between checks that the server is alive. The connection counts as lost after
@@ -83,6 +84,7 @@ func (c *Config) options(u URI) (link.Options, error) {
 			Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		},
 		Timeout: c.Timeout, KeepAlive: c.KeepAlive, OwnDialer: c.DialContext != nil,
+		Libssh: strings.Contains(u.scheme, "libssh"),
 	}
 	if err := cmp.Or(r.ReadParams(u.query, u.scheme != "ssh"), c.readChoices(&r), sshconfig.CheckOptions(c.Options)); err != nil {
 		return link.Options{}, err
@@ -92,6 +94,7 @@ func (c *Config) options(u URI) (link.Options, error) {
 	}
 	options := link.Options{Route: r, CommandFallback: c.CommandFallback, Dial: c.DialContext, Trust: c.Prompt.trust()}
 	if secret := c.Prompt.Secret; secret != nil {
+		options.SecretOnTerminal = c.Prompt.isOnTerminal()
 		options.Secret = func(ctx context.Context, q auth.Question) (string, error) {
 			return secret(ctx, Question{Kind: QuestionKind(q.Kind), User: q.User, Host: q.Host, File: q.File, Text: q.Text, Echo: q.Echo})
 		}

@@ -27,6 +27,7 @@ func TestMain(m *testing.M) {
 	// No test may fall back on the real ~/.ssh or agent.
 	os.Setenv("HOME", filepath.Join(os.DevNull, "home"))
 	os.Unsetenv("SSH_AUTH_SOCK")
+	os.Unsetenv("XDG_CONFIG_HOME")
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/signal.loop"))
 }
 

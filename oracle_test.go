@@ -2,6 +2,7 @@ package sshdial_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -129,4 +130,24 @@ func TestTwoKeysRequired(t *testing.T) {
 		setUp{"crowded agent", []string{"IdentityAgent " + agentWith(t, 6, host.Key, second).Socket}, false},
 		setUp{"one key", []string{"IdentityFile " + host.Key.Path}, false},
 		setUp{"two keys", []string{"IdentityFile " + host.Key.Path, "IdentityFile " + second.Path}, true})
+}
+
+func TestCertificatesAreFoundAndOrderedAsBySSH(t *testing.T) {
+	t.Parallel()
+	host, authority, plain := startSSHD(t), rig.NewKey(t, rig.Ed25519), rig.NewKey(t, rig.Ed25519)
+	host.Authorize(authority, "cert-authority")
+	cert := authority.CertifyUser(t, plain, host.User).Path + "-cert.pub"
+	absent := filepath.Join(rig.Dir(t), "id")
+	rig.WriteFile(t, absent+"-cert.pub", readFile(t, cert))
+	compare(t, host,
+		setUp{"before a crowded agent", []string{"IdentityFile " + plain.Path, "CertificateFile " + cert, "IdentityAgent " + agentWith(t, 6).Socket}, true},
+		setUp{"beside a key that only the agent has", []string{"IdentityFile " + absent, "IdentityAgent " + agentWith(t, 0, plain).Socket}, true},
+	)
+}
+
+func TestSignatureAlgorithmsGoInTheSettingsOrder(t *testing.T) {
+	t.Parallel()
+	host, key := startSSHD(t, "PubkeyAcceptedAlgorithms rsa-sha2-256"), rig.NewKey(t, rig.RSA)
+	host.Authorize(key)
+	compare(t, host, setUp{"moved to the front", []string{"IdentityFile " + key.Path, "PubkeyAcceptedAlgorithms ^rsa-sha2-256"}, true})
 }

@@ -3,6 +3,7 @@ package sshdial
 import (
 	"context"
 	"fmt"
+	"reflect"
 
 	"golang.org/x/crypto/ssh"
 
@@ -63,14 +64,21 @@ func TerminalPrompt() Prompt {
 				"The host %s is not known.\nIts %s key has the fingerprint %s\nTrust it (yes/no/fingerprint)? ",
 				fault.Escape(k.Host), k.Key.Type(), fingerprint), fingerprint)
 		},
-		Secret: func(ctx context.Context, q Question) (string, error) {
-			if q.Kind == AskChallenge {
-				// The server chose the words, so it must not be able to pass for a local question.
-				q.Text = tty.Attribute(q.User+"@"+q.Host, q.Text)
-			}
-			return tty.Ask(ctx, q.Text, q.Echo)
-		},
+		Secret: askOnTerminal,
 	}
+}
+
+func askOnTerminal(ctx context.Context, q Question) (string, error) {
+	if q.Kind == AskChallenge {
+		// The server chose the words, so it must not be able to pass for a local question.
+		q.Text = tty.Attribute(q.User+"@"+q.Host, q.Text)
+	}
+	return tty.Ask(ctx, q.Text, q.Echo)
+}
+
+// isOnTerminal compares functions, since a program may copy Secret into a Prompt of its own, or replace it.
+func (p Prompt) isOnTerminal() bool {
+	return reflect.ValueOf(p.Secret).Pointer() == reflect.ValueOf(askOnTerminal).Pointer()
 }
 
 func (p Prompt) trust() func(context.Context, string, ssh.PublicKey) (bool, error) {

@@ -48,7 +48,9 @@ type Dialer struct {
 // in cfg.Logger.
 //
 // Of cfg, the transports other than SSH use Timeout and Logger; tcp and tls also DialContext; tls also
-// Isolated, which then demands pkipath. CommandFallback matters to [Dialer.SSH] only.
+// Isolated, which then demands pkipath, and HostKeyStrict, which beats no_verify. They warn of the settings
+// that only SSH has: a program that counts on HostKeys should check that [Dialer.SSH] is not nil.
+// CommandFallback matters to [Dialer.SSH] only.
 func New(uri string, cfg *sshdial.Config) (*Dialer, error) {
 	cfg = cmp.Or(cfg, &sshdial.Config{})
 	u, err := parseURI(uri)
@@ -63,7 +65,7 @@ func New(uri string, cfg *sshdial.Config) (*Dialer, error) {
 	if err := d.plan(u, cfg); err != nil {
 		return nil, fault.At(fault.Config, d.host, err)
 	}
-	u.warnOfUnused(d.log)
+	u.warnOfUnused(cfg, d.log)
 	return d, nil
 }
 

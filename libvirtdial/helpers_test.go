@@ -26,6 +26,7 @@ func TestMain(m *testing.M) {
 	os.Setenv("HOME", filepath.Join(os.DevNull, "home"))
 	os.Setenv("XDG_RUNTIME_DIR", filepath.Join(os.DevNull, "run"))
 	os.Unsetenv("SSH_AUTH_SOCK")
+	os.Unsetenv("XDG_CONFIG_HOME")
 	goleak.VerifyTestMain(m)
 }
 

@@ -44,7 +44,7 @@ func networkWays(u libvirtURI, cfg *sshdial.Config) ([]way, error) {
 	if u.transport == "tcp" {
 		return []way{w}, nil
 	}
-	files, err := newPKI(u, cfg.Isolated)
+	files, err := newPKI(u, cfg)
 	w.open = func(ctx context.Context, a attempt) (net.Conn, error) {
 		// Read at each dial, since certificates are renewed.
 		config, err := files.config()

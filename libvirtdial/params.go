@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/route"
 )
@@ -66,8 +67,35 @@ func (u *libvirtURI) readParams() (err error) {
 	return nil
 }
 
-// warnOfUnused logs each part of the URI that has no effect. virsh accepts these, so they are no error.
-func (u libvirtURI) warnOfUnused(log *slog.Logger) {
+// skipsVerification reports whether a TLS server's certificate goes unchecked.
+func (u libvirtURI) skipsVerification(cfg *sshdial.Config) bool {
+	off, _ := u.query().Flag("no_verify") // checked with the URI
+	return off && u.transport == "tls" && cfg.HostKeyPolicy != sshdial.HostKeyStrict
+}
+
+// unusedFields names what cfg sets in vain, since u's transport is not SSH.
+func (u libvirtURI) unusedFields(cfg *sshdial.Config) (names []string) {
+	if u.isSSH() {
+		return nil
+	}
+	isTLS := u.transport == "tls"
+	for name, unused := range map[string]bool{
+		"Auth": len(cfg.Auth) > 0, "HostKeys": len(cfg.HostKeys) > 0, "KnownHostsFiles": len(cfg.KnownHostsFiles) > 0,
+		"ConfigFile": cfg.ConfigFile != "", "Options": len(cfg.Options) > 0, "KeepAlive": cfg.KeepAlive != 0,
+		"HostKeyPolicy": cfg.HostKeyPolicy != sshdial.HostKeyDefault && (!isTLS || cfg.HostKeyPolicy != sshdial.HostKeyStrict),
+		"DialContext":   cfg.DialContext != nil && !isTLS && u.transport != "tcp",
+	} {
+		if unused {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// warnOfUnused logs each part of the URI and of cfg that has no effect. They are no error, since virsh
+// accepts such URIs, and a provider has one Config for whatever URI it is given.
+func (u libvirtURI) warnOfUnused(cfg *sshdial.Config, log *slog.Logger) {
 	log = log.With("host", u.hostName(), "transport", u.transport)
 	for name, value := range u.query().All() {
 		switch {
@@ -85,7 +113,10 @@ func (u libvirtURI) warnOfUnused(log *slog.Logger) {
 	if u.User() != "" && !u.isSSH() {
 		log.Warn("the URI's user has no effect")
 	}
-	if off, _ := u.query().Flag("no_verify"); off && u.transport == "tls" {
+	if names := u.unusedFields(cfg); len(names) > 0 {
+		log.Warn("settings for SSH have no effect on this transport", "settings", strings.Join(names, ", "))
+	}
+	if u.skipsVerification(cfg) {
 		log.Warn("the server's certificate is not checked, since the URI says no_verify")
 	}
 }

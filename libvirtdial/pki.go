@@ -3,6 +3,8 @@ package libvirtdial
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -11,7 +13,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/account"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/route"
@@ -44,16 +48,15 @@ type pki struct {
 	noVerify bool
 }
 
-func newPKI(u libvirtURI, isolated bool) (p pki, err error) {
-	p.host = u.Host()
-	p.noVerify, _ = u.query().Flag("no_verify") // checked with the URI
+func newPKI(u libvirtURI, cfg *sshdial.Config) (p pki, err error) {
+	p.host, p.noVerify = u.Host(), u.skipsVerification(cfg)
 	switch folder := u.param("pkipath"); {
 	case folder != "":
 		if folder, err = route.ExpandVariables("pkipath", folder); err == nil {
 			folder, err = account.ExpandTilde(folder)
 		}
 		p.layouts = []pkiLayout{folderLayout(folder)}
-	case !isolated:
+	case !cfg.Isolated:
 		p.layouts = defaultLayouts(account.Home(), os.Geteuid() == 0)
 	case !p.noVerify:
 		err = refusal("Config.Isolated rules out libvirt's default certificate folders", "add pkipath= to the URI, or use +ssh to go through SSH")
@@ -121,7 +124,7 @@ func (p pki) revocationLists() (lists []*x509.RevocationList, _ error) {
 		return nil, err
 	}
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		list, err := x509.ParseRevocationList(block.Bytes)
+		list, err := parseRevocationList(block.Bytes)
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", layout.revoked, err)
 		}
@@ -131,6 +134,31 @@ func (p pki) revocationLists() (lists []*x509.RevocationList, _ error) {
 		return nil, fmt.Errorf("%s holds no PEM revocation list", layout.revoked)
 	}
 	return lists, nil
+}
+
+// parseRevocationList also reads version 1, which openssl ca writes when it has no crlnumber file.
+func parseRevocationList(der []byte) (*x509.RevocationList, error) {
+	list, err := x509.ParseRevocationList(der)
+	if err == nil {
+		return list, nil
+	}
+	var old struct {
+		Body struct {
+			Algorithm  pkix.AlgorithmIdentifier
+			Issuer     asn1.RawValue
+			ThisUpdate time.Time
+			NextUpdate time.Time                 `asn1:"optional"`
+			Revoked    []pkix.RevokedCertificate `asn1:"optional"`
+		}
+	}
+	if _, oldErr := asn1.Unmarshal(der, &old); oldErr != nil {
+		return nil, err
+	}
+	list = &x509.RevocationList{RawIssuer: old.Body.Issuer.FullBytes}
+	for _, entry := range old.Body.Revoked {
+		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries, x509.RevocationListEntry{SerialNumber: entry.SerialNumber})
+	}
+	return list, nil
 }
 
 func verify(presented []*x509.Certificate, host string, roots *x509.CertPool, lists []*x509.RevocationList) error {

@@ -11,6 +11,7 @@ import (
 	"math/big"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -47,6 +48,8 @@ func TestTLSChecksBothSides(t *testing.T) {
 	dialError(t, with(mixPKI(t, other, own)), sshdial.StageHostKey, "unknown authority", "cacert.pem")
 	dialError(t, with(mixPKI(t, other, own)+"&no_verify=0"), sshdial.StageHostKey)
 	dial(t, with(mixPKI(t, "", own)+"&no_verify=1"))
+	strict := &sshdial.Config{HostKeyPolicy: sshdial.HostKeyStrict}
+	dialError(t, newDialer(t, "qemu+tls://"+libvirtd.TLSAddr+"/system?no_verify=1&pkipath="+mixPKI(t, other, own), strict), sshdial.StageHostKey)
 	dialError(t, with(mixPKI(t, "", own)), sshdial.StageConfig, "no CA certificate at", "qemu+ssh://")
 	assert.ErrorIs(t, dialError(t, with(mixPKI(t, own, other)), sshdial.StageAuth, "clientcert.pem").err, sshdial.ErrAuth)
 	assert.ErrorIs(t, dialError(t, with(mixPKI(t, own, "")), sshdial.StageAuth, "clientcert.pem").err, sshdial.ErrAuth)
@@ -95,6 +98,31 @@ func TestTLSTakesACommonNameAndHeedsRevocation(t *testing.T) {
 	require.NoError(t, err)
 	save("cacrl.pem", "X509 CRL", list)
 	assert.ErrorIs(t, dialError(t, named("kvm.example"), sshdial.StageHostKey).err, sshdial.ErrHostKeyRevoked)
+}
+
+func TestTLSReadsAVersion1RevocationList(t *testing.T) {
+	t.Parallel()
+	libvirtd := rig.StartLibvirtd(t, rig.LibvirtdConfig{TLS: true})
+	pkipath := libvirtd.PKIPath
+	index, uri := filepath.Join(rig.Dir(t), "index"), "qemu://"+libvirtd.TLSAddr+"/system?pkipath="+pkipath
+	settings := rig.WriteFile(t, index+".cnf", "[ca]\ndefault_ca=d\n[d]\ndefault_md=sha256\ndefault_crl_days=1\ndatabase="+rig.WriteFile(t, index, "")+"\n")
+	openssl := func(args ...string) string {
+		cmd := exec.CommandContext(t.Context(), rig.Program(t, "openssl", "openssl"), args...)
+		cmd.Dir = pkipath
+		said, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", said)
+		return string(said)
+	}
+	authority := func(args ...string) {
+		openssl(append([]string{"ca", "-config", settings, "-keyfile", "cakey.pem", "-cert", "cacert.pem"}, args...)...)
+	}
+
+	authority("-gencrl", "-out", "cacrl.pem")
+	dial(t, newDialer(t, uri, nil))
+	authority("-revoke", "servercert.pem")
+	authority("-gencrl", "-out", "cacrl.pem")
+	require.Contains(t, openssl("crl", "-in", "cacrl.pem", "-noout", "-text"), "Version 1")
+	assert.ErrorIs(t, dialError(t, newDialer(t, uri, nil), sshdial.StageHostKey).err, sshdial.ErrHostKeyRevoked)
 }
 
 func certify(t *testing.T, key crypto.Signer, issuer, template *x509.Certificate) *x509.Certificate {

@@ -85,6 +85,9 @@ func sshArgs(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (args []string
 	if err := r.ReadParams(u.query(), true); err != nil {
 		return nil, err
 	}
+	if cfg.HostKeyPolicy == sshdial.HostKeyDefault && r.URI.Policy != nil && *r.URI.Policy == hostkey.Ignore {
+		log.Warn("the program in command= is told not to check the host key, as the URI says", "host", u.hostName())
+	}
 	if u.Port() != 0 {
 		args = append(args, "-p", strconv.Itoa(u.Port()))
 	}

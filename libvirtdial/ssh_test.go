@@ -178,3 +178,14 @@ func TestASilentDaemonEndsWithTheTimeoutOrTheContext(t *testing.T) {
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.True(t, dialError(t, d, sshdial.StageOpen, "timed out after 2s while waiting for the daemon").err.Timeout())
 }
+
+func TestLibsshTransportsTrustWhatVirshHasSaved(t *testing.T) {
+	libvirtd := rig.StartLibvirtd(t, rig.LibvirtdConfig{})
+	host, home := rig.StartSSHD(t, rig.SSHDConfig{RunDir: libvirtd.RunDir()}), rig.Home(t)
+	rig.WriteFile(t, filepath.Join(home, ".config", "libvirt", "known_hosts"), host.KnownHostsLines(host.Addr))
+	rest := strings.TrimPrefix(host.URI(), "ssh") + "/default?keyfile=" + host.Key.Path
+
+	dial(t, newDialer(t, "test+libssh2"+rest, &sshdial.Config{ConfigFile: "none"}))
+	dialError(t, newDialer(t, "test+libssh2"+rest, &sshdial.Config{Isolated: true}), sshdial.StageHostKey)
+	dialError(t, newDialer(t, "test+ssh"+rest, &sshdial.Config{ConfigFile: "none"}), sshdial.StageHostKey)
+}

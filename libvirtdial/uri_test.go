@@ -95,6 +95,20 @@ func TestEachTransportDialsTheRemoteHostEvenAfterRemoteURI(t *testing.T) {
 	}
 }
 
+func TestSettingsForSSHAreWarnedOfOnOtherTransports(t *testing.T) {
+	t.Parallel()
+	for uri, want := range map[string]string{
+		"qemu+tcp://kvm/system": `settings="HostKeyPolicy, HostKeys, Options"`,
+		"qemu+tls://kvm/system": `settings="HostKeys, Options"`,
+	} {
+		var log rig.Transcript
+		newDialer(t, uri, &sshdial.Config{
+			HostKeys: []string{rig.NewKey(t, rig.Ed25519).Line()}, HostKeyPolicy: sshdial.HostKeyStrict, Options: []string{"ProxyJump=gate"}, Logger: log.Logger(),
+		})
+		assert.Contains(t, log.String(), want)
+	}
+}
+
 func TestWhatHasNoEffectIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	for uri, want := range map[string]string{

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/auth"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 )
@@ -63,7 +64,7 @@ func parse(args []string) (*call, error) {
 	}
 	c.target, c.args = args[0], args[1:]
 	switch {
-	case c.verb.most <= 1 && slices.ContainsFunc(c.args, isFlag):
+	case c.verb.most <= 1 && slices.ContainsFunc(c.args, isFlag), len(c.args) > 0 && isFlag(c.args[0]) && c.args[0] != "--":
 		return c, usageError("flags go before TARGET")
 	case len(c.args) < c.verb.least:
 		return c, usageError("ADDR is missing")
@@ -188,6 +189,10 @@ func (c *call) setValue(letter byte, value string) error {
 
 // addIdentity leaves out a file that is not there, as ssh does, so that the default keys still apply.
 func (c *call) addIdentity(path string) {
+	if auth.LooksLikeKey(path) {
+		c.log().Warn("ignoring -i, which holds a key's text where a path belongs")
+		return
+	}
 	path, err := account.ExpandTilde(path)
 	if err == nil {
 		_, err = os.Stat(path)

@@ -122,6 +122,7 @@ func TestUsageErrorsExit2WithShortUsage(t *testing.T) {
 		"run -J a -J b h":              "-J once",
 		"config -t h":                  "unknown flag -t",
 		"config h more":                "too many",
+		"run h -l ann id":              "before TARGET",
 		"doctor h -json":               "before TARGET",
 		"stdio h":                      "ADDR is missing",
 		"stdio h db":                   "host:port",

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/link"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 	"github.com/sshdial/sshdial/internal/tty"
 )
@@ -27,10 +28,16 @@ func run(ctx context.Context, c *call) error {
 	}
 	line = cmp.Or(line, settings.RemoteCommand)
 
-	err = d.Run(ctx, sshdial.Command{
+	command := sshdial.Command{
 		Line: line, Stdin: input(), Stdout: os.Stdout, Stderr: os.Stderr,
 		TTY: c.wantsTerminal(settings.RequestTTY, line == ""), ForwardAgent: c.forwardsAgent(settings),
-	})
+	}
+	err = d.Run(ctx, command)
+	if command.ForwardAgent && errors.Is(err, link.ErrRestricted) { // the command has not been sent
+		c.log().Warn("not forwarding the agent, since the host key has changed")
+		command.ForwardAgent = false
+		err = d.Run(ctx, command)
+	}
 	exit, exited := errors.AsType[*sshdial.ExitError](err)
 	switch {
 	case !exited:

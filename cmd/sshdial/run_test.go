@@ -65,6 +65,17 @@ func TestRun(t *testing.T) {
 			assert.Equal(t, forwarded, strings.Contains(finish(t, cmd).stdout, server.Key.Fingerprint()), flag)
 		}
 	})
+	t.Run("goes on without the agent when a changed host key is let through", func(t *testing.T) {
+		known := rig.WriteFile(t, filepath.Join(rig.Dir(t), "known_hosts"), "* "+rig.NewKey(t, rig.Ed25519).Line()+"\n")
+		r := finish(t, against(t, server, "run", "-A", "-oIdentityAgent="+rig.StartAgent(t).Socket,
+			"-oStrictHostKeyChecking=no", "-oUserKnownHostsFile="+known, "h", "echo agent=$SSH_AUTH_SOCK"))
+		assert.Equal(t, "agent=\n", r.stdout)
+		assert.Contains(t, r.stderr, "not forwarding the agent")
+	})
+	t.Run("does not print a key that is given to -i", func(t *testing.T) {
+		r := finish(t, against(t, server, "run", "-i", string(server.Key.PEM), "h", "true"))
+		assert.Equal(t, result{stderr: "sshdial: warning: ignoring -i, which holds a key's text where a path belongs\n"}, r)
+	})
 	t.Run("takes nohup's unreadable stdin for an empty one", func(t *testing.T) {
 		null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 		require.NoError(t, err)

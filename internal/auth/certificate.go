@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -70,7 +71,8 @@ func (l *Login) holderOf(cert *ssh.Certificate, sibling string) (key, bool) {
 	for _, id := range l.Settings.IdentityFiles {
 		keys = append(keys, l.fileKeys(id.Path, "", assumed)...)
 	}
-	keys = append(keys, l.fileKeys(sibling, "", assumed)...)
+	namesakes := l.fileKeys(sibling, "", assumed)
+	keys = append(keys, namesakes...)
 	if i := indexOf(keys, cert.Key); i >= 0 {
 		return keys[i], true
 	}
@@ -78,5 +80,21 @@ func (l *Login) holderOf(cert *ssh.Certificate, sibling string) (key, bool) {
 	if signer == nil {
 		signer = l.agentSigner(cert)
 	}
+	if signer == nil && len(namesakes) > 0 && namesakes[0].public == nil {
+		return namesakes[0], true // only its passphrase can tell, so go by the name as ssh does
+	}
 	return key{signer: func() (ssh.Signer, error) { return signer, nil }}, signer != nil
+}
+
+func hasExpired(cert *ssh.Certificate) bool { return cert.ValidBefore <= uint64(time.Now().Unix()) }
+
+// CertificateForbidsForwarding reports whether the server accepted a certificate that lacks permit-port-forwarding.
+func (l *Login) CertificateForbidsForwarding() bool {
+	return l.count(func(a *attempt) bool {
+		if !a.accepted || a.cert == nil {
+			return false
+		}
+		_, permits := a.cert.Extensions["permit-port-forwarding"]
+		return !permits
+	}) > 0
 }

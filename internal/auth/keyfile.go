@@ -75,8 +75,22 @@ func tidy(text []byte) []byte {
 	return clean.Bytes()
 }
 
+// fromKeyBlock drops the blocks that come before a private key, such as curve parameters or an X.509 certificate.
+func fromKeyBlock(text []byte) []byte {
+	for from := text; ; {
+		block, rest := pem.Decode(from)
+		switch {
+		case block == nil:
+			return text
+		case strings.HasSuffix(block.Type, "PRIVATE KEY"):
+			return from
+		}
+		from = rest
+	}
+}
+
 func parsePrivateKey(text []byte) privateKey {
-	k := privateKey{pem: tidy(text)}
+	k := privateKey{pem: fromKeyBlock(tidy(text))}
 	block, _ := pem.Decode(k.pem)
 	if block == nil {
 		k.public, k.err = explainNotPEM(k.pem)

@@ -74,6 +74,10 @@ const (
 
 // fileKeys returns a file's key, and then the certificate beside it.
 func (l *Login) fileKeys(path, passphrase string, how mention) []key {
+	if LooksLikeKey(path) {
+		l.skip("IdentityFile", errKeyForPath)
+		return nil
+	}
 	text, exposed, err := readKeyFile(path)
 	private := parsePrivateKey(text)
 	private.err = cmp.Or(err, private.err)
@@ -83,6 +87,10 @@ func (l *Login) fileKeys(path, passphrase string, how mention) []key {
 	if private.public == nil {
 		text, _, _ := readKeyFile(path + ".pub")
 		private.public = parsePublicKey(text)
+	}
+	cert, certErr := readCertificate(path + "-cert.pub")
+	if private.public == nil && private.err != nil && certErr == nil {
+		private.public = cert.Key // an agent may hold it
 	}
 	if private.public == nil && how == assumed && errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -96,7 +104,7 @@ func (l *Login) fileKeys(path, passphrase string, how mention) []key {
 		}
 	}
 	keys := []key{l.keyFrom("key "+path, path, private, passphrase)}
-	if cert, err := readCertificate(path + "-cert.pub"); err == nil && (private.public == nil || sameKey(cert.Key, private.public)) {
+	if certErr == nil && (private.public == nil || sameKey(cert.Key, private.public)) {
 		keys = append(keys, keys[0].certified(cert))
 	}
 	return keys
@@ -187,7 +195,7 @@ func (l *Login) optionKeys() (keys []key) {
 	return append(l.configuredCertificates(), keys...)
 }
 
-// configuredKeys returns ssh's order: agent keys that a file names, the agent's other keys, the other files.
+// configuredKeys returns ssh's order: CertificateFiles, agent keys that a file names, the agent's other keys, the other files.
 func (l *Login) configuredKeys(useAgent, useFiles bool) []key {
 	var files, held []key
 	for _, id := range l.Settings.IdentityFiles {
@@ -200,8 +208,6 @@ func (l *Login) configuredKeys(useAgent, useFiles bool) []key {
 	if useAgent && l.Settings.IdentityAgent != "" {
 		held = l.agentAt(l.Settings.IdentityAgent).keys()
 	}
-	certificates := l.configuredCertificates()
-	files = append(certificates, files...)
 
 	var first, second []key
 	for _, k := range held {
@@ -210,10 +216,12 @@ func (l *Login) configuredKeys(useAgent, useFiles bool) []key {
 			first = append(first, k)
 		case !l.Settings.IdentitiesOnly:
 			second = append(second, k)
+		default:
+			l.agentKeysLeftOut = true
 		}
 	}
 	if !useFiles {
-		files = certificates
+		files = nil
 	}
-	return slices.Concat(first, second, files)
+	return slices.Concat(l.configuredCertificates(), first, second, files)
 }

@@ -24,7 +24,8 @@ const (
 
 // Chain is everything that may be tried at one hop.
 type Chain struct {
-	Host     string   // for questions
+	Host     string // for questions
+	JumpHost bool
 	Explicit []Source // tried first
 	FromURI  []Source // a key file and a password
 	Order    []string // the URI's sshauth; nil for ssh's order
@@ -37,6 +38,10 @@ type Chain struct {
 type Peer struct {
 	// Ask may be nil.
 	Ask func(context.Context, Question) (string, error)
+	// Unattended reports whether Ask is known to fail for want of a person.
+	Unattended func() bool
+	// AgentSigns is told when an agent begins to sign, for which it may want a touch or a confirmation.
+	AgentSigns func() (done func())
 	// Err says why the connection has ended, if it has.
 	Err func() error
 	// Written counts the bytes sent.
@@ -63,13 +68,16 @@ type Login struct {
 	offered   map[string]bool // keys on which the server has ruled
 	locked    []key           // keys whose public half is unknown without the passphrase
 
-	allowed   []string
-	partials  int
-	current   *attempt
-	attempts  []*attempt
-	questions int
-	mute      bool // the person cannot be asked, or has interrupted
-	abandoned bool // a round of questions was left unanswered
+	agentKeysLeftOut bool // by IdentitiesOnly
+
+	allowed     []string
+	everAllowed []string
+	partials    int
+	current     *attempt
+	attempts    []*attempt
+	questions   int
+	mute        bool // the person cannot be asked, or has interrupted
+	abandoned   bool // a round of questions was left unanswered
 }
 
 // A step yields the attempts of one method, and then nil.
@@ -151,7 +159,7 @@ func (l *Login) Next(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 	l.settle(len(state.PartialSuccessMethods) > l.partials)
 	l.partials, l.sessionID = len(state.PartialSuccessMethods), state.Metadata.SessionID()
 	if !slices.Equal(l.allowed, state.AllowedMethods) {
-		l.allowed = state.AllowedMethods
+		l.allowed, l.everAllowed = state.AllowedMethods, append(l.everAllowed, state.AllowedMethods...)
 		l.Log.Debug("the server allows", "methods", l.allowedText())
 	}
 	// x/crypto gives up after 64 attempts with an error of its own.

@@ -74,6 +74,7 @@ func (l *Login) offer(k key) ssh.AuthMethod {
 	}
 	a := l.begin(k.describe(), methodPublicKey)
 	a.public = string(k.public.Marshal())
+	a.cert, _ = k.public.(*ssh.Certificate)
 	return ssh.PublicKeys(lazySigner{k, algorithms, a})
 }
 
@@ -89,7 +90,7 @@ func (k key) describe() string {
 		return fault.Escape(k.source)
 	}
 	plain, expired := plainKey(k.public), ""
-	if cert, ok := k.public.(*ssh.Certificate); ok && cert.ValidBefore <= uint64(time.Now().Unix()) {
+	if cert, ok := k.public.(*ssh.Certificate); ok && hasExpired(cert) {
 		expired = ", expired " + time.Unix(int64(cert.ValidBefore), 0).UTC().Format(time.RFC3339)
 	}
 	return fmt.Sprintf("%s (%s %s%s)", fault.Escape(k.source), plain.Type(), ssh.FingerprintSHA256(plain), expired)
@@ -108,15 +109,16 @@ func (l *Login) algorithmsFor(k key) ([]string, error) {
 		}
 	}
 	_, certified := k.public.(*ssh.Certificate)
-	algorithms = slices.DeleteFunc(algorithms, func(algorithm string) bool {
-		if k.only != nil && !slices.Contains(k.only, algorithm) {
-			return true
-		}
+	rank := func(algorithm string) int {
 		if certified {
 			algorithm = strings.TrimSuffix(algorithm, "@openssh.com") + "-cert-v01@openssh.com"
 		}
-		return !slices.Contains(l.Settings.PubkeyAcceptedAlgorithms, algorithm)
+		return slices.Index(l.Settings.PubkeyAcceptedAlgorithms, algorithm)
+	}
+	algorithms = slices.DeleteFunc(algorithms, func(algorithm string) bool {
+		return rank(algorithm) < 0 || k.only != nil && !slices.Contains(k.only, algorithm)
 	})
+	slices.SortFunc(algorithms, func(a, b string) int { return rank(a) - rank(b) })
 	if len(algorithms) == 0 {
 		return nil, errors.New("PubkeyAcceptedAlgorithms allows none of its signature algorithms")
 	}

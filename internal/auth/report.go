@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/sshdial/sshdial/internal/fault"
 )
 
@@ -13,10 +15,11 @@ import (
 type attempt struct {
 	what     string
 	method   string
-	public   string     // a key's wire form
-	written  int64      // the connection's count when it began
-	typed    []Question // answers that came from a person
-	err      error      // why it was not put to the server
+	public   string           // a key's wire form
+	cert     *ssh.Certificate // nil for a plain key
+	written  int64            // the connection's count when it began
+	typed    []Question       // answers that came from a person
+	err      error            // why it was not put to the server
 	refused  bool
 	accepted bool
 }
@@ -98,6 +101,7 @@ func (l *Login) ExplainsHangUp() bool {
 // Refusal explains a failed login. farewell is what the server said as it hung up, if it did.
 func (l *Login) Refusal(farewell string) *fault.Error {
 	l.settle(false)
+	l.skipUnwanted()
 	causes := []error{fault.ErrAuth}
 	var fates []string
 	for _, a := range l.attempts {
@@ -125,26 +129,17 @@ func (l *Login) allowedText() string {
 	return fault.Escape(fault.Clip(strings.Join(l.allowed, ", "), 200))
 }
 
-func (l *Login) hint(hungUp bool) string {
-	refusedKeys := l.count(func(a *attempt) bool { return a.refused && a.method == methodPublicKey })
-	refused := l.count(func(a *attempt) bool { return a.refused })
-	takesKeys := slices.Contains(l.allowed, methodPublicKey)
-	takesPasswords := slices.Contains(l.allowed, methodPassword) || slices.Contains(l.allowed, methodInteractive)
-	switch {
-	case hungUp && !l.abandoned && refusedKeys > 1:
-		return "too many keys were offered for the server's MaxAuthTries: name the right one with Config.Auth or keyfile=, or with IdentityFile and IdentitiesOnly yes"
-	case l.count(func(a *attempt) bool { return errors.Is(a.err, errPassphrase) }) > 0:
-		return "give the passphrase with Auth.WithPassphrase or Prompt.Secret, or load the key with ssh-add"
-	case l.partials > 0:
-		return "the server wants a further method (its AuthenticationMethods): give a second key, a password or Prompt.Secret"
-	case refused > refusedKeys:
-		return "check the user name and the password"
-	case refusedKeys > 0:
-		return fmt.Sprintf("the key is probably not in the authorized_keys of %q on that host, or the user name is wrong (a new cloud host gets the key from its metadata service, some time after sshd starts)", l.Settings.User)
-	case takesKeys:
-		return "give a usable key with Config.Auth, keyfile= or IdentityFile, or load one with ssh-add"
-	case takesPasswords:
-		return "give a password with sshdial.Password or Prompt.Secret"
+// skipUnwanted records the given credentials whose turn never came.
+func (l *Login) skipUnwanted() {
+	for _, source := range slices.Concat(l.Explicit, l.FromURI) {
+		switch {
+		case source.Kind == Password && !takesPasswords(l.everAllowed):
+			l.skip("password", errors.New("not sent, since the server does not ask for one"))
+		case source.Kind != Password && !slices.Contains(l.everAllowed, methodPublicKey):
+			l.skip("keys", errors.New("not offered, since the server does not ask for one"))
+		}
 	}
-	return "sshdial logs in by publickey, password or keyboard-interactive: for any other method, log in with ssh as a ControlMaster"
+	if l.agentKeysLeftOut {
+		l.skip("agent keys that no IdentityFile names", errors.New("ruled out by IdentitiesOnly"))
+	}
 }

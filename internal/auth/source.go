@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/account"
 )
 
 // Kind is the kind of a Source.
@@ -42,8 +44,8 @@ func (s Source) Check() error {
 		return errors.New("its signer is nil")
 	case s.Kind == KeyFile && s.Path == "":
 		return errors.New("its path is empty")
-	case s.Kind == KeyFile && looksLikeKey(s.Path):
-		return errors.New("it holds a key's text where a path belongs; give text with sshdial.Key")
+	case LooksLikeKey(s.Path):
+		return errKeyForPath
 	case s.Passphrase != "" && s.Kind != KeyFile && s.Kind != Key:
 		return errors.New("only Key and KeyFile take a passphrase")
 	case len(s.Certificate) > 0 && s.Kind == Password:
@@ -55,8 +57,17 @@ func (s Source) Check() error {
 	return nil
 }
 
-// looksLikeKey knows a key's text, its body alone, and the whole encoded once more in base64.
-func looksLikeKey(path string) bool {
+// IsPresentFile reports whether s is a KeyFile that exists.
+func (s Source) IsPresentFile() bool {
+	path, err := account.ExpandTilde(s.Path)
+	return s.Kind == KeyFile && err == nil && exists(path)
+}
+
+var errKeyForPath = errors.New("it holds a key's text where a path belongs; give text with sshdial.Key")
+
+// LooksLikeKey reports a path that must not be printed. It knows a key's text, its body alone,
+// and the whole encoded once more in base64.
+func LooksLikeKey(path string) bool {
 	return slices.ContainsFunc([]string{"\n", "PRIVATE KEY", "b3BlbnNzaC1rZXk", "LS0tLS1CRUdJT"}, func(mark string) bool { return strings.Contains(path, mark) })
 }
 

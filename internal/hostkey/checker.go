@@ -32,6 +32,7 @@ type Checker struct {
 	JumpHost bool   // for the wording of hints
 
 	UserFiles    []string // new keys go to the first
+	FilesNamed   bool     // by the program or the URI, so ssh would not write to them
 	GlobalFiles  []string
 	RevokedFiles []string // RevokedHostKeys: key lists or KRLs
 	// Pins take the place of the known_hosts files and Command, and beat Policy and TrustLocalhost.

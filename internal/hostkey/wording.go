@@ -34,10 +34,15 @@ func (k *check) unknownError(found finding, outcome string, cause error) error {
 	if k.JumpHost {
 		keep = "add it to known_hosts (pins cover the destination only)"
 	}
-	if len(k.UserFiles) > 0 {
-		keep += " or connect once with ssh"
-	} else {
+	switch {
+	case len(k.UserFiles) == 0:
 		keep += " or name a file that holds it in Config.KnownHostsFiles"
+	case !k.FilesNamed:
+		keep += " or connect once with ssh"
+	case k.JumpHost:
+		keep = "add it to " + k.UserFiles[0] + " (pins cover the destination only)"
+	default:
+		keep += " or add it to " + k.UserFiles[0]
 	}
 	hint := "check that fingerprint, then " + keep + ", or trust new hosts with HostKeyAcceptNew (StrictHostKeyChecking accept-new)"
 	switch {

@@ -68,6 +68,9 @@ func (c *client) agentSocket() string {
 			return auth.NamedAgent(source, settings)
 		}
 	}
+	if settings.ForwardAgentMissing {
+		return ""
+	}
 	return cmp.Or(settings.ForwardAgentSocket, settings.IdentityAgent)
 }
 

@@ -27,6 +27,8 @@ type client struct {
 	restricted error   // why nothing may be forwarded
 	binding    auth.Binding
 
+	certificateForbids bool // the login was by a certificate without permit-port-forwarding
+
 	failure  atomic.Pointer[fault.Error]
 	dropped  atomic.Bool   // bytes that were written may have been lost, and no Read or Write has said so
 	dead     chan struct{} // closed once failure is set

@@ -39,7 +39,7 @@ func (h *handshake) connect(ctx context.Context) (_ *transport, how string, err 
 		t, err := h.startProxy(ctx)
 		return t, "through ProxyCommand", err
 	default:
-		conn, err = dialTCP(ctx, h.hop)
+		conn, err = h.dialTCP(ctx)
 		if err = h.explainConnect(err); err == nil {
 			how = "to " + conn.RemoteAddr().String()
 		}
@@ -50,32 +50,42 @@ func (h *handshake) connect(ctx context.Context) (_ *transport, how string, err 
 	return newTransport(conn), how, nil
 }
 
-func dialTCP(ctx context.Context, hop *route.Hop) (net.Conn, error) {
-	settings := hop.Settings
-	network := "tcp" + map[string]string{"inet": "4", "inet6": "6"}[settings.AddressFamily]
-	var dialer net.Dialer
-	if !settings.TCPKeepAlive {
+// dialTCP gives each of ConnectionAttempts the whole of ConnectTimeout, as ssh does.
+func (h *handshake) dialTCP(ctx context.Context) (net.Conn, error) {
+	var each time.Duration
+	if h.hop.Settings.ConnectionAttempts > 1 && !h.hop.FirmTimeout {
+		defer h.clock.pause()()
+		each = h.hop.Timeout
+	}
+	for attempt := 1; ; attempt++ {
+		conn, err := dialOnce(ctx, h.hop, each)
+		if err == nil || attempt >= h.hop.Settings.ConnectionAttempts || !await.Sleep(ctx, time.Second) {
+			return conn, err
+		}
+	}
+}
+
+// dialOnce takes a limit of 0 for none.
+func dialOnce(ctx context.Context, hop *route.Hop, limit time.Duration) (_ net.Conn, first error) {
+	network := "tcp" + map[string]string{"inet": "4", "inet6": "6"}[hop.Settings.AddressFamily]
+	dialer := net.Dialer{Timeout: limit}
+	if !hop.Settings.TCPKeepAlive {
 		dialer.KeepAlive = -1
 	}
-	sources, err := sourceAddresses(ctx, settings)
+	sources, err := sourceAddresses(ctx, hop.Settings)
 	if err != nil {
 		return nil, err
 	}
-	for attempt := 1; ; attempt++ {
-		var first error
-		for _, dialer.LocalAddr = range sources {
-			conn, err := dialer.DialContext(ctx, network, hop.Addr())
-			if err == nil {
-				return conn, nil
-			}
-			if _, wrongFamily := errors.AsType[*net.AddrError](first); first == nil || wrongFamily {
-				first = err
-			}
+	for _, dialer.LocalAddr = range sources {
+		conn, err := dialer.DialContext(ctx, network, hop.Addr())
+		if err == nil {
+			return conn, nil
 		}
-		if attempt >= settings.ConnectionAttempts || !await.Sleep(ctx, time.Second) {
-			return nil, first
+		if _, wrongFamily := errors.AsType[*net.AddrError](first); first == nil || wrongFamily {
+			first = err
 		}
 	}
+	return nil, first
 }
 
 // sourceAddresses returns the local addresses that BindAddress or BindInterface allow, or one nil for any.

@@ -22,6 +22,9 @@ const forwardingSettings = "check AllowTcpForwarding, DisableForwarding and Perm
 // errSocketRefused is sshd's one answer to every failure of a Unix socket, when policy is not known to be the cause.
 var errSocketRefused = errors.New("the server could not open the socket")
 
+// ErrRestricted is the answer to any forwarding once a changed host key has been let through.
+var ErrRestricted = errors.New("nothing is forwarded, even under StrictHostKeyChecking no")
+
 // Dial connects to an address from the server, through a command if it must and may.
 func (l *Link) Dial(ctx context.Context, network, addr string) (net.Conn, error) {
 	conn, err := l.DialForward(ctx, network, addr)
@@ -126,7 +129,7 @@ func (c *client) openTo(ctx context.Context, to target) (*channel, error) {
 
 func (c *client) restrictedError() error {
 	e := fault.At(fault.HostKey, c.hop.Name, c.restricted)
-	e.Err = fmt.Errorf("nothing is forwarded, even under StrictHostKeyChecking no: %w", e.Err)
+	e.Err = fmt.Errorf("%w: %w", ErrRestricted, e.Err)
 	return e
 }
 
@@ -140,7 +143,7 @@ func (c *client) explainRefusal(ctx context.Context, to target, refusal *ssh.Ope
 	case denied:
 		return &fault.Error{
 			Err:  fault.Worded(fmt.Sprintf("%v to %s", fault.ErrForwardingDenied, to), fault.ErrForwardingDenied, refusal),
-			Hint: forwardingSettings + ", or set Config.CommandFallback to go through socat or nc",
+			Hint: c.forwardingHint() + ", or set Config.CommandFallback to go through socat or nc",
 		}
 	case to.network == "unix":
 		hint := fmt.Sprintf("sshd gives no reason: the socket may be missing or stale, or closed to user %q, or AllowStreamLocalForwarding may be off (sshdial doctor can tell which)", c.hop.Settings.User)
@@ -150,6 +153,13 @@ func (c *client) explainRefusal(ctx context.Context, to target, refusal *ssh.Ope
 		return &fault.Error{Err: fault.Worded(fmt.Sprintf("%v %s: %s", errSocketRefused, to, said), errSocketRefused, refusal), Hint: hint}
 	}
 	return targetFailure(to, said, refusal)
+}
+
+func (c *client) forwardingHint() string {
+	if c.certificateForbids {
+		return "the user's certificate lacks the extension permit-port-forwarding: have it issued with that"
+	}
+	return forwardingSettings
 }
 
 // targetFailure words a failed connect on the server. Only text says why it failed, so this is

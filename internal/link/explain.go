@@ -59,9 +59,16 @@ func (h *handshake) explainJump(err error) error {
 	case earlier.Stage != fault.Open || errors.Is(err, fault.ErrConnectionLost) || errors.Is(err, fault.ErrHostKeyChanged):
 		return err
 	case errors.Is(err, fault.ErrForwardingDenied):
-		return &fault.Error{Stage: fault.Open, Host: earlier.Host, Err: earlier.Err, Hint: "a jump host must allow forwarding: " + forwardingSettings}
+		return &fault.Error{Stage: fault.Open, Host: earlier.Host, Err: earlier.Err, Hint: "a jump host must allow forwarding: " + h.jumpHint()}
 	}
 	return &fault.Error{Err: fmt.Errorf("through %s%s, %w", earlier.Host, h.hop.Origins(), earlier.Err), Hint: earlier.Hint}
+}
+
+func (h *handshake) jumpHint() string {
+	if h.via == nil {
+		return forwardingSettings // Config.DialContext is another Dialer's
+	}
+	return h.via.forwardingHint()
 }
 
 // explainInterruption says how far the hop had come when its time ran out or its callers left.
@@ -118,6 +125,14 @@ func (h *handshake) explainHandshake(err error, login *auth.Login) error {
 	switch {
 	case h.hungUp, broken && h.askedTrust.Load() && !login.Began():
 		return &fault.Error{Err: errAnswerCameLate, Hint: "answer within the server's LoginGraceTime"}
+	case h.remark != "" && broken && !disconnected:
+		refusal := login.Refusal(fmt.Sprintf("said %q and hung up", h.remark))
+		refusal.Hint = "the account may be locked or expired: see the server's log"
+		return refusal
+	case h.remark != "" && errors.Is(err, auth.ErrExhausted):
+		refusal := login.Refusal("")
+		refusal.Err = fmt.Errorf("%w, and the server said %q", refusal.Err, h.remark)
+		return refusal
 	case errors.Is(err, auth.ErrExhausted):
 		return login.Refusal("")
 	case login.Began() && disconnected && (login.ExplainsHangUp() || blamesLogin(farewell)):

@@ -9,7 +9,9 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -23,6 +25,9 @@ import (
 
 // maxRepeats bounds the handshakes that one login may start afresh at one hop.
 const maxRepeats = 5
+
+// signingPause is the longest that the clock stands still for one of an agent's signatures.
+const signingPause = 30 * time.Second
 
 // A handshake is one try at one hop, from the TCP connect to the login.
 type handshake struct {
@@ -39,6 +44,7 @@ type handshake struct {
 	askedTrust  atomic.Bool
 	hungUp      bool // while the person was typing a secret
 	bannerLines int
+	remark      string // the latest banner that answered a credential
 }
 
 // walk logs in to each hop through the one before, starting at the last that has a live ControlMaster.
@@ -147,7 +153,7 @@ func (h *handshake) negotiate(ctx context.Context) (*client, error) {
 			return nil, err
 		}
 	}
-	login := h.hop.Auth.Begin(ctx, h.peer())
+	login := h.hop.Auth.Begin(ctx, h.peer(ctx))
 	defer login.Close()
 
 	conn, channels, requests, err := ssh.NewClientConn(t, h.hop.Addr(), &ssh.ClientConfig{
@@ -158,7 +164,7 @@ func (h *handshake) negotiate(ctx context.Context) (*client, error) {
 		User:              settings.User,
 		HostKeyAlgorithms: h.offered,
 		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return h.checkHostKey(ctx, checker, key) },
-		BannerCallback:    h.showBanner,
+		BannerCallback:    func(text string) error { return h.showBanner(text, login.Began()) },
 		AuthCallback:      login.Next,
 	})
 	if err != nil {
@@ -173,6 +179,7 @@ func (h *handshake) negotiate(ctx context.Context) (*client, error) {
 		h.log.Debug("algorithms", "kex", used.KeyExchange, "hostkey", used.HostKey, "cipher", used.Write.Cipher, "mac", used.Write.MAC)
 	}
 	h.progress.done(fmt.Sprintf("logged in as %s with %s", settings.User, login.Succeeded()))
+	c.certificateForbids = login.CertificateForbidsForwarding()
 	c.start(channels, requests)
 	return c, nil
 }
@@ -211,12 +218,14 @@ func (h *handshake) checkHostKey(ctx context.Context, checker hostkey.Checker, k
 	return nil
 }
 
-func (h *handshake) peer() auth.Peer {
+func (h *handshake) peer(ctx context.Context) auth.Peer {
 	t := h.transport
 	peer := auth.Peer{
 		Err: t.err, Written: t.written.Load, HostProof: t.hostProof,
 		Restricted: func() error { return h.hostKey.Load().Restricted },
 		AgentWait:  h.hop.Timeout / 3,
+		AgentSigns: h.waitForAgent,
+		Unattended: func() bool { return h.link.options.SecretOnTerminal && tty.Unattended(ctx) },
 	}
 	if secret := h.link.options.Secret; secret != nil {
 		peer.Ask = func(ctx context.Context, q auth.Question) (string, error) {
@@ -241,8 +250,25 @@ func (h *handshake) waitForPerson(ctx context.Context, doing string) (answered f
 	}
 }
 
-func (h *handshake) showBanner(text string) error {
+// waitForAgent leaves a person the time to touch a token, however short ConnectTimeout is.
+func (h *handshake) waitForAgent() (signed func()) {
+	if h.hop.FirmTimeout {
+		return func() {}
+	}
+	resume := sync.OnceFunc(h.clock.pause())
+	limit := time.AfterFunc(signingPause, resume)
+	return func() {
+		limit.Stop()
+		resume()
+	}
+}
+
+// showBanner also keeps a banner that answers a credential: that is how sshd says that an account has expired.
+func (h *handshake) showBanner(text string, answersCredential bool) error {
 	const mostLines = 40
+	if answersCredential {
+		h.remark = fault.Clip(strings.Join(strings.Fields(text), " "), 300)
+	}
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); line != "" && h.bannerLines < mostLines {
 			h.bannerLines++

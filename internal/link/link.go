@@ -30,6 +30,8 @@ type Options struct {
 	Dial            func(ctx context.Context, network, addr string) (net.Conn, error)
 	Trust           func(ctx context.Context, name string, key ssh.PublicKey) (bool, error)
 	Secret          func(ctx context.Context, q auth.Question) (string, error)
+
+	SecretOnTerminal bool // Secret is TerminalPrompt's, so it is known beforehand when it cannot ask
 }
 
 // Link serves one destination. Its methods return *fault.Error.

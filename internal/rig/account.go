@@ -50,15 +50,19 @@ func (a account) env(t testing.TB, preload ...string) []string {
 	}
 }
 
-// pamEnv is env for an sshd that asks PAM, which then checks the account's password and nothing else.
-func (a account) pamEnv(t testing.TB) []string {
+// pamEnv is env for an sshd that asks PAM, which then checks the account's password and nothing else,
+// unless it is to turn the account away with the words of refusal.
+func (a account) pamEnv(t testing.TB, refusal string) []string {
 	t.Helper()
 	matrix := packageFile(t, "/usr/lib/*/pam_wrapper/pam_matrix.so", "libpam-wrapper")
 	passdb := WriteFile(t, filepath.Join(Dir(t), "passdb"), a.name+":"+a.password+":sshd\n")
-	services := Dir(t)
+	services, verdict := Dir(t), "account required pam_permit.so"
+	if refusal != "" {
+		verdict = "account required pam_echo.so " + refusal + "\naccount requisite pam_deny.so"
+	}
 	WriteFile(t, filepath.Join(services, "sshd"), lines(
 		"auth required "+matrix+" passdb="+passdb,
-		"account required pam_permit.so",
+		verdict,
 		"session required pam_permit.so",
 	))
 	t.Cleanup(func() { removePAMCopies(passdb) })

@@ -88,7 +88,7 @@ func Home(t testing.TB) string {
 	require.NoError(t, os.Mkdir(filepath.Join(home, ".ssh"), 0o700))
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
-	for _, name := range []string{"SSH_AUTH_SOCK", "SSH_ASKPASS", "SSH_ASKPASS_REQUIRE"} {
+	for _, name := range []string{"SSH_AUTH_SOCK", "SSH_ASKPASS", "SSH_ASKPASS_REQUIRE", "XDG_CONFIG_HOME"} {
 		t.Setenv(name, "") // so that the value comes back after the test
 		require.NoError(t, os.Unsetenv(name))
 	}

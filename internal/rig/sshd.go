@@ -25,6 +25,7 @@ type SSHDConfig struct {
 	Names               []string // host names that this server alone resolves, to 127.0.0.1
 	Password            string   // turns password logins on
 	KeyboardInteractive bool     // PAM asks for Password; SystemOpenSSH only
+	AccountRefusal      string   // with KeyboardInteractive: PAM turns the account away, saying this
 	Penalties           bool     // keep OpenSSH 10's PerSourcePenalties
 	Stopped             bool     // connections are refused until Start
 
@@ -51,7 +52,7 @@ func StartSSHD(t testing.TB, cfg SSHDConfig) *SSHD {
 	user := account{name: s.User, home: s.Home, password: cfg.Password}
 	if cfg.KeyboardInteractive {
 		require.Equal(t, "system", cfg.OpenSSH.Name, "keyboard-interactive needs an sshd built with PAM")
-		l.Env = user.pamEnv(t)
+		l.Env = user.pamEnv(t, cfg.AccountRefusal)
 	} else {
 		l.Env = user.env(t)
 	}

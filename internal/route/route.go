@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +36,7 @@ type Request struct {
 	Pins               hostkey.Pins
 	Order              []string // the URI's sshauth
 	NoTTY              bool
+	Libssh             bool // the transport is one for which virsh keeps its own known_hosts
 	Timeout, KeepAlive time.Duration
 	OwnDialer          bool // the program opens the first hop
 }
@@ -54,6 +57,7 @@ type Hop struct {
 	Auth        auth.Chain
 	HostKeys    hostkey.Checker
 	Timeout     time.Duration
+	FirmTimeout bool          // the program set Timeout, so it also covers what ssh's ConnectTimeout leaves out
 	KeepAlive   time.Duration // negative: off
 	Silence     string        // why the terminal must not be used, if it must not
 	ControlPath string        // a ControlMaster that may serve in place of a login
@@ -147,15 +151,16 @@ func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Me
 		r = r.forJumpHost()
 	}
 	hop := &Hop{
-		Name:      Name(query.Host, settings.Port),
-		Settings:  settings,
-		Timeout:   cmp.Or(r.Timeout, settings.ConnectTimeout, defaultTimeout),
-		KeepAlive: cmp.Or(r.KeepAlive, settings.ServerAliveInterval, defaultKeepAlive),
+		Name:        Name(query.Host, settings.Port),
+		Settings:    settings,
+		Timeout:     cmp.Or(r.Timeout, settings.ConnectTimeout, defaultTimeout),
+		FirmTimeout: r.Timeout != 0,
+		KeepAlive:   cmp.Or(r.KeepAlive, settings.ServerAliveInterval, defaultKeepAlive),
 	}
 	log := r.Log.With(slog.String("host", hop.Name))
-	hop.Auth = auth.Chain{Host: hop.Name, Explicit: r.Config.Auth, FromURI: r.URI.Auth, Order: r.Order, Settings: settings, Memory: memory, Log: log}
-	if slices.ContainsFunc(r.URI.Auth, func(s auth.Source) bool { return s.Kind == auth.KeyFile }) {
-		// keyfile= is ssh -i, which takes the place of the default keys.
+	hop.Auth = auth.Chain{Host: hop.Name, JumpHost: query.Jump, Explicit: r.Config.Auth, FromURI: r.URI.Auth, Order: r.Order, Settings: settings, Memory: memory, Log: log}
+	if slices.ContainsFunc(r.URI.Auth, auth.Source.IsPresentFile) {
+		// keyfile= is ssh -i, which takes the place of the default keys if it is there.
 		settings.IdentityFiles = slices.DeleteFunc(settings.IdentityFiles, func(id sshconfig.Identity) bool { return id.Origin.Line == 0 })
 	}
 	switch {
@@ -176,7 +181,7 @@ func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Me
 
 // forJumpHost drops what belongs to the destination alone.
 func (r Request) forJumpHost() Request {
-	r.URI, r.Pins, r.Order, r.NoTTY = Choices{}, hostkey.Pins{}, nil, false
+	r.URI, r.Pins, r.Order, r.NoTTY, r.Libssh = Choices{}, hostkey.Pins{}, nil, false, false
 	r.Config.Auth = slices.DeleteFunc(slices.Clone(r.Config.Auth), func(s auth.Source) bool { return s.Kind == auth.Password })
 	if r.Config.Policy != nil && *r.Config.Policy == hostkey.Ignore {
 		r.Config.Policy = nil
@@ -209,6 +214,10 @@ func (r Request) checker(s *sshconfig.Settings, log *slog.Logger) (hostkey.Check
 	var err error
 	if len(files) > 0 {
 		c.UserFiles, err = ExpandFiles(files)
+		c.FilesNamed = true
+	} else if r.Libssh && !r.Isolated {
+		files, err = ExpandFiles([]string{filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), "~/.config"), "libvirt", "known_hosts")})
+		c.GlobalFiles = slices.Concat(c.GlobalFiles, files)
 	}
 	return c, err
 }

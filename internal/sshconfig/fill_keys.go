@@ -128,7 +128,7 @@ func (e *evaluator) fillAgents(s *Settings, t tokens) error {
 		return errorAt(e.origin(forwardedSocket), "ForwardAgent", err)
 	}
 	if s.ForwardAgentSocket = findAgent(socket); socket != "" && s.ForwardAgentSocket == "" {
-		s.ForwardAgent = false // the agent that was named is not there, and no other may stand in
+		s.ForwardAgent, s.ForwardAgentMissing = false, true
 	}
 	return nil
 }

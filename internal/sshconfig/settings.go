@@ -106,11 +106,12 @@ type Settings struct {
 	IdentitiesOnly          bool
 	IdentityAgent           string // the socket or pipe to use, SSH_AUTH_SOCK and the Windows default considered; "" for none
 
-	ForwardAgent       bool
-	ForwardAgentSocket string   // when ForwardAgent names one
-	Env                []string // NAME=value, from SendEnv and SetEnv
-	RemoteCommand      string
-	RequestTTY         string // auto, yes, no or force
+	ForwardAgent        bool
+	ForwardAgentSocket  string   // when ForwardAgent names one
+	ForwardAgentMissing bool     // the one that it names is not there, and no other may stand in
+	Env                 []string // NAME=value, from SendEnv and SetEnv
+	RemoteCommand       string
+	RequestTTY          string // auto, yes, no or force
 
 	Forwards              []Forward // empty under ClearAllForwardings
 	ClearAllForwardings   bool

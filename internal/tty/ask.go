@@ -60,6 +60,18 @@ func Ask(ctx context.Context, text string, echo bool) (string, error) {
 	return ask(ctx, text, echo)
 }
 
+// Unattended reports whether a question under ctx is sure to fail with ErrCannotAsk.
+func Unattended(ctx context.Context) bool {
+	if ctx.Value(silenceKey{}) != nil {
+		return true
+	}
+	if in, out, err := openTerminal(); err == nil {
+		_, _ = in.Close(), out.Close()
+		return false
+	}
+	return os.Getenv("SSH_ASKPASS") == "" || strings.EqualFold(os.Getenv("SSH_ASKPASS_REQUIRE"), "never")
+}
+
 // acquire waits for the terminal. See WithTurn for settled.
 func acquire(ctx context.Context) (release func(), settled bool, err error) {
 	if reason, silenced := ctx.Value(silenceKey{}).(string); silenced {

@@ -53,6 +53,10 @@ func split(text string) (p Parts, hint string, err error) {
 		if err = p.readAuthority(text, false); err == nil && p.Host == "" {
 			err = errors.New("it has no host")
 		}
+		if err == nil && p.HasPassword {
+			// ssh takes it all for the user, as some bastions need, and other tools take it for a password.
+			return p, "begin with ssh:// to give a password, and there write a colon in a user name as %3A", errors.New("the user name holds a colon")
+		}
 		return p, "write [user@]host[:port], or begin with ssh:// to add parameters", err
 	}
 	if p.Scheme = strings.ToLower(scheme); !validScheme(p.Scheme) {
