@@ -26,7 +26,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 
 	// TTY gives the command a terminal, which merges its errors into Stdout. If Stdin is a terminal,
-	// it is in raw mode until Run returns, and changes of its size are passed on.
+	// it is in raw mode until Run returns, and changes of its size are passed on. As with ssh -t, the command
+	// does not see the end of Stdin.
 	TTY bool
 
 	// ForwardAgent lets the command, and the server's root, use the agent's keys while it runs.
@@ -47,6 +48,7 @@ func (d *Dialer) Run(ctx context.Context, c Command) error {
 
 // DialCommand starts a command and returns its input and output as a conn like those of [Dialer.DialContext].
 // If the command fails, Read gives an [*ExitError] in place of io.EOF. Close ends its input and sends no signal.
+// A command that prints long after Close may die with input unread: to know that it took all, use CloseWrite and read to the end.
 func (d *Dialer) DialCommand(ctx context.Context, line string) (net.Conn, error) {
 	return d.link().DialCommand(ctx, line)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -252,4 +253,38 @@ func TestRunSaysWhenTheServerWouldNotSignal(t *testing.T) {
 	out.Await(t, "ready")
 	cancel()
 	requireFailure(t, receive(t, result), sshdial.StageOpen, context.Canceled, "would not signal")
+}
+
+func TestCloseDoesNotWaitForAWriterThatIsStuck(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t)
+	unread, stuck := io.Pipe()
+	defer unread.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	ran := inBackground(func() error { return d.Run(ctx, sshdial.Command{Line: "echo oops >&2", Stderr: stuck}) })
+	_, err := unread.Read(make([]byte, 1))
+	require.NoError(t, err)
+	cancel()
+	assert.ErrorIs(t, receive(t, ran), context.Canceled)
+	assert.NoError(t, receive(t, inBackground(d.Close)))
+}
+
+func TestACommandThatPrintsAfterCloseStillGetsItsInput(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t)
+	for line, size := range map[string]int{"echo note; echo note >&2; cat > ": 5, "tee ": 1 << 20} {
+		file, sent := filepath.Join(rig.Dir(t), "file"), seededBytes(1, size)
+		conn, err := d.DialCommand(t.Context(), line+file+" && touch "+file+".whole")
+		require.NoError(t, err)
+		_, err = conn.Write(sent)
+		require.NoError(t, errors.Join(err, conn.Close()))
+		eventually(t, func() bool { _, err := os.Stat(file + ".whole"); return err == nil })
+		assert.True(t, string(sent) == readFile(t, file), line)
+	}
+}
+
+func TestAnInputErrorThatWrapsEOFIsNoCleanEnd(t *testing.T) {
+	t.Parallel()
+	cut := iotest.ErrReader(fmt.Errorf("download cut: %w", io.EOF))
+	assert.ErrorContains(t, dialerOnSSHD(t).Run(t.Context(), sshdial.Command{Line: "cat", Stdin: cut}), "download cut")
 }

@@ -98,7 +98,8 @@ func (d *Dialer) Listen(ctx context.Context, network, addr string) (net.Listener
 	return listener, nil
 }
 
-// Connect logs in now, unless the Dialer is connected. It makes one attempt, even just after a refusal.
+// Connect logs in now, unless the Dialer has a connection and a round trip shows that it is still alive.
+// It makes one attempt, even just after a refusal.
 func (d *Dialer) Connect(ctx context.Context) error { return d.link().Connect(ctx) }
 
 // WaitReady is Connect for a host that is booting. Until ctx ends it retries unknown names, failed connections
@@ -109,4 +110,5 @@ func (d *Dialer) WaitReady(ctx context.Context) error { return d.link().WaitRead
 // Close closes the Dialer with its conns, listeners, forwards and commands; later calls fail with
 // [net.ErrClosed]. It first waits for written bytes to be delivered, but not for a server that is silent for
 // 3 seconds or a reader that seems to have stopped. It returns an error if some may not have arrived.
+// Bytes that were lost with an earlier connection, since replaced, were a warning in Config.Logger instead.
 func (d *Dialer) Close() error { return d.link().Close() }

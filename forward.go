@@ -62,5 +62,10 @@ func (f *Forward) LastError() error { return f.tunnel.LastError() }
 // Shutdown stops accepting and lets open connections finish. If ctx ends first, it cuts them and returns ctx's error.
 func (f *Forward) Shutdown(ctx context.Context) error { return f.tunnel.Shutdown(ctx) }
 
-// Close stops accepting and cuts open connections. The Dialer stays open.
-func (f *Forward) Close() error { return f.tunnel.Close() }
+// Close stops accepting and cuts open connections. The Dialer stays open. A nil or zero Forward can be closed.
+func (f *Forward) Close() error {
+	if f == nil || f.tunnel == nil {
+		return nil
+	}
+	return f.tunnel.Close()
+}

@@ -265,3 +265,38 @@ func TestRemoteForwardMeetsAPermitListenWrittenForSSH(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, echoes(f.Addr()))
 }
+
+func TestALossEndsAConnectionWhoseTargetHasFinishedSending(t *testing.T) {
+	t.Parallel()
+	d, relay := dialerOnRelay(t, nil)
+	f, err := d.ForwardLocal(t.Context(), "", rig.Serve(t, "tcp", func(conn net.Conn) {
+		_ = closeWrite(conn)
+		_, _ = io.Copy(io.Discard, conn)
+	}))
+	require.NoError(t, err)
+	_, err = io.ReadAll(enter(t, f.Addr()))
+	require.NoError(t, err)
+	relay.Reset()
+	assert.NoError(t, f.Shutdown(within(t, patience)))
+	assert.ErrorIs(t, f.LastError(), sshdial.ErrConnectionLost)
+}
+
+func TestShutdownHeedsItsContextWhenTheServerIsSilent(t *testing.T) {
+	t.Parallel()
+	d, relay := dialerOnRelay(t, nil)
+	f, err := d.ForwardRemote(t.Context(), "", silent(t))
+	require.NoError(t, err)
+	defer relay.Stall()()
+	assert.ErrorIs(t, f.Shutdown(within(t, 100*time.Millisecond)), context.DeadlineExceeded)
+}
+
+func TestAllOfIPv4IsNotAllOfIPv6(t *testing.T) {
+	t.Parallel()
+	f, err := dialerOnSSHD(t).ForwardLocal(t.Context(), "0.0.0.0:0", rig.ClosedPort(t))
+	require.NoError(t, err)
+	assert.Equal(t, "0.0.0.0", f.Addr().(*net.TCPAddr).IP.String())
+}
+
+func TestANilForwardCanBeClosed(t *testing.T) {
+	assert.NoError(t, errors.Join((*sshdial.Forward)(nil).Close(), new(sshdial.Forward).Close()))
+}

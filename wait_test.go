@@ -3,6 +3,7 @@ package sshdial_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"testing"
 	"time"
 
@@ -57,6 +58,8 @@ func TestWaitReadyStopsAtOnceWhenWaitingCannotHelp(t *testing.T) {
 	t.Parallel()
 	host := startSSHD(t)
 	for stage, cfg := range map[sshdial.Stage]*sshdial.Config{
+		sshdial.StageConnect:   login(host, "ProxyCommand="+rig.Dir(t)+"/absent"),
+		sshdial.StageAuth:      trusting(host, sshdial.Key([]byte("not a key"))),
 		sshdial.StageConfig:    fromConfig(t, "Port x"),
 		sshdial.StageHandshake: login(host, "Ciphers=3des-cbc"),
 		sshdial.StageHostKey:   checking(t, host, "* "+rig.NewKey(t, rig.Ed25519).Line()),
@@ -65,4 +68,27 @@ func TestWaitReadyStopsAtOnceWhenWaitingCannotHelp(t *testing.T) {
 		requireFailure(t, err, stage, nil)
 		assert.NotErrorIs(t, err, context.DeadlineExceeded)
 	}
+}
+
+func TestWaitReadyStopsWhenItsBastionIsClosed(t *testing.T) {
+	t.Parallel()
+	bastion := newDialer(t, rig.ClosedPort(t), &sshdial.Config{Isolated: true})
+	require.NoError(t, bastion.Close())
+	err := newDialer(t, "kvm", &sshdial.Config{Isolated: true, DialContext: bastion.DialContext}).WaitReady(within(t, patience))
+	assert.ErrorIs(t, err, net.ErrClosed)
+	assert.NotErrorIs(t, err, context.DeadlineExceeded)
+}
+
+func TestAConnectionThatNoLongerAnswersIsNotReady(t *testing.T) {
+	t.Parallel()
+	d, relay := dialerOnRelay(t, func(cfg *sshdial.Config) { cfg.Timeout, cfg.KeepAlive = 3*time.Second, -1 })
+	require.NoError(t, d.WaitReady(within(t, patience)))
+	logins := relay.Accepted()
+	require.NoError(t, d.Connect(t.Context()))
+	assert.Equal(t, logins, relay.Accepted())
+
+	relay.BlackHole()
+	assert.ErrorIs(t, d.Connect(within(t, 100*time.Millisecond)), context.DeadlineExceeded)
+	require.NoError(t, d.WaitReady(within(t, patience)))
+	assert.Greater(t, relay.Accepted(), logins)
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 )
 
@@ -32,7 +33,7 @@ func (l *lifetime) enter(ctx context.Context) (_ context.Context, leave func(), 
 		return nil, nil, closedError()
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	release := l.hold(func() { cancel(closedError()) })
+	release := l.hold(func() { cancel(await.Own(closedError())) })
 	return ctx, func() {
 		cancel(nil)
 		release()

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/sshconfig"
 )
 
 // An attempt is one credential and what became of it.
@@ -103,6 +104,9 @@ func (l *Login) Refusal(farewell string) *fault.Error {
 	l.settle(false)
 	l.skipUnwanted()
 	causes := []error{fault.ErrAuth}
+	if l.lacksCredentials() {
+		causes = append(causes, ErrNoCredential)
+	}
 	var fates []string
 	for _, a := range l.attempts {
 		fates = append(fates, a.what+": "+a.fate())
@@ -127,6 +131,17 @@ func (l *Login) allowedText() string {
 		return "no method"
 	}
 	return fault.Escape(fault.Clip(strings.Join(l.allowed, ", "), 200))
+}
+
+// ErrNoCredential is among the causes of a refusal that no change on the server could mend.
+var ErrNoCredential = errors.New("there is no usable credential")
+
+// lacksCredentials reports that nothing could be offered, and that no file or agent may yet bring a key.
+func (l *Login) lacksCredentials() bool {
+	return slices.Contains(l.allowed, methodPublicKey) && l.Settings.IdentityAgent == "" &&
+		l.count(func(a *attempt) bool { return a.method != "" }) == 0 &&
+		!slices.ContainsFunc(slices.Concat(l.Explicit, l.FromURI), func(s Source) bool { return s.Kind != Key }) &&
+		!slices.ContainsFunc(l.Settings.IdentityFiles, func(id sshconfig.Identity) bool { return id.Origin != sshconfig.Origin{} })
 }
 
 // skipUnwanted records the given credentials whose turn never came.

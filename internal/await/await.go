@@ -3,11 +3,7 @@ package await
 
 import (
 	"context"
-	"errors"
-	"net"
 	"time"
-
-	"github.com/sshdial/sshdial/internal/fault"
 )
 
 // Grace is how long a call that should heed its context gets to do so.
@@ -45,7 +41,7 @@ func Call[T any](ctx context.Context, grace time.Duration, fn func() (T, error),
 	}
 	close(abandoned)
 	var zero T
-	return zero, context.Cause(ctx)
+	return zero, Cause(ctx)
 }
 
 // Within reports whether event came before limit had passed.
@@ -71,13 +67,4 @@ func Happened(event <-chan struct{}) bool {
 	default:
 		return false
 	}
-}
-
-// Cause returns why ctx ended. A caller's own cause is made to match ctx.Err as well.
-func Cause(ctx context.Context) error {
-	cause := context.Cause(ctx)
-	if errors.Is(cause, ctx.Err()) || errors.Is(cause, net.ErrClosed) || errors.Is(cause, context.DeadlineExceeded) {
-		return cause
-	}
-	return fault.Worded(cause.Error(), cause, ctx.Err())
 }

@@ -19,6 +19,7 @@ type channel struct {
 	exit    exit
 	gone    chan struct{} // closed when the server has closed its side, or the connection has ended
 	closing atomic.Bool
+	written atomic.Int64
 	spoke   atomic.Bool // the last data went from us to the server
 }
 
@@ -71,6 +72,7 @@ func (ch *channel) read(p []byte) (n int, more bool) {
 func (ch *channel) Write(p []byte) (int, error) {
 	ch.spoke.Store(true)
 	n, err := ch.Channel.Write(p)
+	ch.written.Add(int64(n))
 	if err != nil {
 		err = ch.ended(syscall.EPIPE)
 	}
@@ -100,3 +102,6 @@ func (ch *channel) Close() error {
 }
 
 func (ch *channel) Err() error { return ch.client.err() }
+
+// Broken is closed once Err has something to say.
+func (ch *channel) Broken() <-chan struct{} { return ch.client.dead }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 )
 
@@ -20,7 +21,7 @@ type clock struct {
 func withClock(ctx context.Context, limit time.Duration) (context.Context, *clock, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	c := &clock{ends: time.Now().Add(limit), timer: time.AfterFunc(limit, func() {
-		cancel(fault.Worded(fmt.Sprintf("timed out after %s", limit), os.ErrDeadlineExceeded, context.DeadlineExceeded))
+		cancel(await.Own(fault.Worded(fmt.Sprintf("timed out after %s", limit), os.ErrDeadlineExceeded, context.DeadlineExceeded)))
 	})}
 	return ctx, c, func() {
 		c.timer.Stop()

@@ -53,10 +53,10 @@ func (l *Link) Close() error { return l.close() }
 
 func (l *Link) shutDown() error {
 	l.mu.Lock()
-	l.stop(errClosed)
+	l.stop(await.Own(errClosed))
 	for _, pending := range []*login{l.mainLogin, l.spareLogin} {
 		if pending != nil {
-			pending.cancel(errClosed)
+			pending.cancel(await.Own(errClosed))
 		}
 	}
 	owned, conns, clients := slices.Collect(maps.Keys(l.owned)), maps.Clone(l.conns), slices.Clone(l.spares)
@@ -122,7 +122,7 @@ func (c *client) drain(conns []*stream.Conn) error {
 		}
 		patience := drainStuck
 		if !unsent {
-			patience += time.Duration(held) * time.Second / slowReader
+			patience += timeToPassOn(held)
 		}
 		switch {
 		case !unsent && held <= fitsAnyBuffer && stuck >= 3*tick:
@@ -135,6 +135,8 @@ func (c *client) drain(conns []*stream.Conn) error {
 	}
 	return nil
 }
+
+func timeToPassOn(held int64) time.Duration { return time.Duration(held) * time.Second / slowReader }
 
 // backlogs returns the bytes sent in all, whether any are unsent, and the most that the server may hold for one conn.
 func backlogs(conns []*stream.Conn) (sent int64, unsent bool, held int64) {

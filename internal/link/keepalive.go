@@ -1,6 +1,7 @@
 package link
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
 )
 
 // startKeepAlive asks for a sign of life at each interval. Any byte from the server is one,
@@ -50,6 +52,23 @@ func (c *client) confirm() error {
 		if !await.Happened(answered) {
 			return c.err()
 		}
+	}
+	return nil
+}
+
+// check returns once the client has shown a sign of life or has ended. It ends one that is silent for its Timeout.
+func (c *client) check(ctx context.Context) error {
+	received, limit := c.transport.received.Load(), time.NewTimer(c.hop.Timeout)
+	defer limit.Stop()
+	select {
+	case <-c.probe():
+	case <-c.dead:
+	case <-limit.C:
+		if c.transport.received.Load() == received {
+			c.end(c.lost(fmt.Errorf("the server was silent for %s", c.hop.Timeout)))
+		}
+	case <-ctx.Done():
+		return fault.At(fault.Connect, c.hop.Name, fmt.Errorf("%w while checking that the server still answers", await.Cause(ctx)))
 	}
 	return nil
 }

@@ -102,15 +102,23 @@ func (l *Link) name() string {
 // scope returns a context that also ends when the Link is closed.
 func (l *Link) scope(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(l.life, func() { cancel(context.Cause(l.life)) })
+	stop := context.AfterFunc(l.life, func() { cancel(await.Own(context.Cause(l.life))) })
 	return ctx, func() {
 		stop()
 		cancel(nil)
 	}
 }
 
-// Connect logs in unless the Link is connected, whatever became of the last try.
+// Connect logs in unless the Link has a connection that still answers, whatever became of the last try.
 func (l *Link) Connect(ctx context.Context) error {
+	l.mu.Lock()
+	c := l.main
+	l.mu.Unlock()
+	if c != nil && c.err() == nil {
+		if err := c.check(ctx); err != nil {
+			return err
+		}
+	}
 	_, err := l.acquireMain(ctx, true)
 	return err
 }

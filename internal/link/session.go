@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -20,6 +21,9 @@ import (
 // statusWait is how long the end of a conn's output waits for an exit status,
 // which never comes from a command that has only closed its output.
 const statusWait = 2 * time.Second
+
+// lingerWait is shorter than drainStuck, so that Link.Close does not take a lingering session for a stuck one.
+const lingerWait = 5 * time.Second
 
 // sessionSpec says what to start. With neither line nor subsystem it is the user's shell.
 type sessionSpec struct {
@@ -42,10 +46,13 @@ type session struct {
 	stderrDone chan struct{}
 
 	beforeClose func(*session) // may be nil
+	closeBegun  chan struct{}
+	beginClose  sync.Once
 }
 
 // Close implements stream.Carrier.
 func (s *session) Close() error {
+	s.beginClose.Do(func() { close(s.closeBegun) })
 	if s.beforeClose != nil {
 		s.beforeClose(s)
 	}
@@ -68,11 +75,20 @@ func (l *Link) dialSession(ctx context.Context, kind, text string, spec sessionS
 	}
 	// A command line can hold secrets, and an address is printed in errors.
 	spec.addr = stream.Addr(kind, cmp.Or(spec.subsystem, l.Name()))
+	spec.beforeClose = (*session).linger
 	s, err := l.startSession(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
 	return s.conn, nil
+}
+
+// linger lets a command take its input and exit. Once the channel is closed, sshd closes the command's
+// output, and the first thing that it printed would kill it with that input unread.
+func (s *session) linger() {
+	if written := s.written.Load(); written > 0 {
+		await.Within(lingerWait+timeToPassOn(min(written, window)), s.gone)
+	}
 }
 
 func (l *Link) startSession(ctx context.Context, spec sessionSpec) (*session, error) {
@@ -86,7 +102,7 @@ func (l *Link) startSession(ctx context.Context, spec sessionSpec) (*session, er
 		return nil, err
 	}
 	c := ch.client
-	s := &session{channel: ch, untilExit: spec.untilExit, stderrDone: make(chan struct{}), beforeClose: spec.beforeClose}
+	s := &session{channel: ch, untilExit: spec.untilExit, stderrDone: make(chan struct{}), closeBegun: make(chan struct{}), beforeClose: spec.beforeClose}
 	go s.drainStderr(spec.stderr)
 	if s.conn, err = l.adopt(s, c, stream.Addr(spec.addr.Network(), ""), spec.addr); err != nil {
 		return nil, err
@@ -191,7 +207,11 @@ func (s *session) Read(p []byte) (int, error) {
 	if n, more := s.read(p); more {
 		return n, nil
 	}
-	<-s.stderrDone
+	select {
+	case <-s.stderrDone:
+	case <-s.closeBegun: // the caller's writer may be stuck for good
+		return 0, net.ErrClosed
+	}
 	if s.untilExit {
 		<-s.gone
 	} else if _, known := s.exit.get(); !known {

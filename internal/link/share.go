@@ -74,7 +74,7 @@ func (l *Link) leave(ctx context.Context, slot **login, shared *login) (*client,
 	last := shared.waiters == 0
 	if last {
 		*slot = nil
-		shared.cancel(await.Cause(ctx))
+		shared.cancel(await.Own(await.Cause(ctx)))
 	}
 	l.mu.Unlock()
 	if last && await.Within(teardownWait, shared.done) && errors.Is(shared.err, ctx.Err()) {

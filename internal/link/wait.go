@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshdial/sshdial/internal/auth"
 	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 )
@@ -53,7 +54,10 @@ func gaveUp(ctx context.Context, last error, attempts int) error {
 // hopeless reports whether err will come again until someone changes a setting or gives an answer.
 func hopeless(err error) bool {
 	_, noAlgorithm := errors.AsType[*ssh.AlgorithmNegotiationError](err)
+	exit, exited := errors.AsType[*fault.ExitError](err)
+	noProxyProgram := exited && (exit.Status == 126 || exit.Status == 127) // as the shell says it
 	stage := fault.At(fault.Connect, "", err).Stage
 	return noAlgorithm || stage == fault.Config || stage == fault.HostKey && !errors.Is(err, context.DeadlineExceeded) ||
-		errors.Is(err, fault.ErrForwardingDenied) || errors.Is(err, context.Canceled)
+		errors.Is(err, fault.ErrForwardingDenied) || errors.Is(err, context.Canceled) ||
+		noProxyProgram || errors.Is(err, auth.ErrNoCredential) || errors.Is(err, errClosed)
 }

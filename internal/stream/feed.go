@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"errors"
 	"io"
 	"os"
 	"sync/atomic"
@@ -35,7 +34,7 @@ func Feed(conn *Conn, r io.Reader) (failed <-chan error, stop func()) {
 			if _, writeErr := conn.Write(buf[:n]); writeErr != nil {
 				return // the command's own end says more
 			}
-			if errors.Is(err, io.EOF) {
+			if err == io.EOF { //nolint:errorlint // as for io.Copy, an error that wraps it is a failure
 				_ = conn.CloseWrite()
 				return
 			} else if err != nil {

@@ -19,7 +19,14 @@ func Relay(socket, conn net.Conn, broke func(error)) {
 	_, err := io.Copy(socket, conn) // through Conn.WriteTo
 	if err == nil {
 		CloseWrite(socket)
-		err = <-uploaded
+		select {
+		case err = <-uploaded:
+		case <-brokenOf(conn):
+			// The download is whole, and a reset could take its end with it.
+			if broke != nil {
+				broke(conn.(*Conn).carrier.Err())
+			}
+		}
 	}
 	if err != nil {
 		// The socket's own troubles are no failure of the Conn.
@@ -31,6 +38,16 @@ func Relay(socket, conn net.Conn, broke func(error)) {
 	_ = socket.Close()
 	_ = conn.Close()
 	<-uploaded
+}
+
+// brokenOf returns a channel that is closed when conn's carrier breaks, or nil if that cannot be known.
+func brokenOf(conn net.Conn) <-chan struct{} {
+	if c, ok := conn.(*Conn); ok {
+		if carrier, ok := c.carrier.(interface{ Broken() <-chan struct{} }); ok {
+			return carrier.Broken()
+		}
+	}
+	return nil
 }
 
 // upload copies socket to conn. Unlike io.Copy it waits with a small buffer, so an idle relay costs little.

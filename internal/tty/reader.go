@@ -29,7 +29,12 @@ func NewReader(f *os.File) (*Reader, error) {
 	return &Reader{source: source}, nil
 }
 
-func (r *Reader) Read(p []byte) (int, error) { return r.source.Read(p) }
+func (r *Reader) Read(p []byte) (n int, err error) {
+	for n == 0 && err == nil && len(p) > 0 {
+		n, err = r.source.Read(p)
+	}
+	return n, err
+}
 
 // Cancel makes the running Read and all later ones fail.
 func (r *Reader) Cancel() {

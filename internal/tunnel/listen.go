@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"syscall"
 
@@ -28,6 +29,10 @@ func listenLocally(ctx context.Context, address string, replaceSocket bool) (net
 		host = "127.0.0.1"
 	case "*":
 		host = ""
+	}
+	// Go would take 0.0.0.0 and :: for each other as well.
+	if ip, err := netip.ParseAddr(host); err == nil && ip.IsUnspecified() {
+		network = map[bool]string{true: "tcp4", false: "tcp6"}[ip.Is4()]
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, network, net.JoinHostPort(host, port))
 	if errors.Is(err, syscall.EADDRINUSE) {

@@ -144,12 +144,19 @@ func (t *Tunnel) Stranded() <-chan error { return t.stranded }
 // Shutdown stops accepting and waits for open connections. When ctx ends first, it cuts them.
 func (t *Tunnel) Shutdown(ctx context.Context) error {
 	t.stopAccepting()
-	_ = t.listener.Close()
-	select {
-	case <-t.finished:
-		return t.Close()
-	case <-ctx.Done():
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		_ = t.listener.Close() // which waits a while for a server that is silent
+		<-t.finished
 		_ = t.Close()
+	}()
+	select {
+	case <-closed:
+		return nil
+	case <-ctx.Done():
+		t.cutOff()
+		await.Within(await.Grace, closed)
 		return ctx.Err()
 	}
 }
