@@ -241,8 +241,9 @@ func TestCloseWaitsForASlowReaderButNotForOneThatStopped(t *testing.T) {
 	closed := inBackground(slow.Close)
 
 	conn := dial(t, stopped, "tcp", deaf(t))
-	require.NoError(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
-	_, err = conn.Write(make([]byte, 256<<20))
+	for block := make([]byte, size); err == nil; _, err = conn.Write(block) {
+		require.NoError(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
+	}
 	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 	requireFailure(t, stopped.Close(), sshdial.StageOpen, nil, "had not taken them")
 
