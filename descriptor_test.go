@@ -69,6 +69,7 @@ func TestDescriptorShowsTheStreamsState(t *testing.T) {
 func TestForwardSurvivesRunningOutOfDescriptors(t *testing.T) {
 	f, err := dialerOnSSHD(t).ForwardLocal(t.Context(), "", rig.Echo(t, "tcp"))
 	require.NoError(t, err)
+	require.NoError(t, echoOnce(enter(t, f.Addr()))) // so that no listener is still starting, which takes a descriptor
 	var before syscall.Rlimit
 	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &before))
 	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 128, Max: before.Max}))
@@ -82,6 +83,7 @@ func TestForwardSurvivesRunningOutOfDescriptors(t *testing.T) {
 	conn, err := net.DialTimeout("tcp", f.Addr().String(), patience)
 	require.NoError(t, err)
 	defer conn.Close()
+	require.NoError(t, conn.SetDeadline(time.Now().Add(2*patience)))
 	assert.Eventually(t, func() bool { return errors.Is(f.LastError(), syscall.EMFILE) }, patience, 5*time.Millisecond)
 	for _, file := range hoard {
 		file.Close()

@@ -1,12 +1,14 @@
 package rig
 
 import (
+	"errors"
 	"io"
 	"net"
 	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -49,8 +51,11 @@ func Serve(t testing.TB, network string, handle func(net.Conn)) string {
 	acceptor.Go(func() {
 		for {
 			conn, err := listener.Accept()
-			if err != nil {
+			if errors.Is(err, net.ErrClosed) {
 				return
+			} else if err != nil { // a test may have used up the descriptors
+				time.Sleep(time.Millisecond)
+				continue
 			}
 			open.Store(conn, nil)
 			handlers.Go(func() {
