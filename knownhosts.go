@@ -2,9 +2,10 @@ package sshdial
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
-	"strconv"
+	"slices"
 
 	"golang.org/x/crypto/ssh"
 
@@ -43,6 +44,7 @@ func (p HostKeyPolicy) internal() (hostkey.Policy, error) {
 // It does not read ssh_config.
 type KnownHosts struct {
 	// Files are the known_hosts files. A missing one is empty, and new keys go to the first.
+	// A key that cannot be saved is accepted without a word, and only the same Callback remembers it.
 	// The default is ssh's: those in ~/.ssh and /etc/ssh.
 	Files []string
 	// Policy says what happens to a key that is not known. The default asks Prompt.Trust, else refuses.
@@ -53,7 +55,8 @@ type KnownHosts struct {
 	Prompt Prompt
 }
 
-// Callback returns a function for [ssh.ClientConfig.HostKeyCallback]. Ending ctx cancels its prompt.
+// Callback returns a function for [ssh.ClientConfig.HostKeyCallback]. Ending ctx cancels its prompts,
+// and it goes on checking known hosts.
 // Its errors match [ErrHostKeyUnknown] and its kin, and unwrap to the types of package knownhosts.
 func (k KnownHosts) Callback(ctx context.Context) ssh.HostKeyCallback {
 	memory := new(hostkey.Memory)
@@ -63,16 +66,31 @@ func (k KnownHosts) Callback(ctx context.Context) ssh.HostKeyCallback {
 			return err
 		}
 		checker.Memory = memory
-		if trust := checker.Trust; trust != nil {
-			// x/crypto cannot end a handshake while its callback blocks.
-			checker.Trust = func(ctx context.Context, name string, key ssh.PublicKey) (bool, error) {
-				return await.Call(ctx, await.Grace, func() (bool, error) { return trust(ctx, name, key) }, nil)
-			}
+		if checker.Trust != nil {
+			checker.Trust = trustUntil(ctx, checker.Trust)
 		}
-		if _, err := checker.Check(ctx, nil, key); err != nil {
+		if _, err := checker.Check(context.WithoutCancel(ctx), nil, key); err != nil {
 			return fault.At(StageHostKey, route.Name(checker.Host, checker.Port), err)
 		}
 		return nil
+	}
+}
+
+type trustFunc = func(ctx context.Context, name string, key ssh.PublicKey) (bool, error)
+
+// trustUntil gives up on trust when ctx ends, since x/crypto cannot end a handshake while its callback blocks.
+func trustUntil(ctx context.Context, trust trustFunc) trustFunc {
+	return func(asking context.Context, name string, key ssh.PublicKey) (yes bool, err error) {
+		asking, cancel := context.WithCancel(asking)
+		defer cancel()
+		defer context.AfterFunc(ctx, cancel)()
+		if ctx.Err() == nil {
+			yes, err = await.Call(asking, await.Grace, func() (bool, error) { return trust(asking, name, key) }, nil)
+		}
+		if !yes && ctx.Err() != nil {
+			err = await.Cause(ctx)
+		}
+		return yes, err
 	}
 }
 
@@ -92,10 +110,13 @@ func (k KnownHosts) Algorithms(addr string) ([]string, error) {
 
 // checker also returns the default host key algorithms.
 func (k KnownHosts) checker(addr string) (c hostkey.Checker, algorithms []string, err error) {
-	c = hostkey.Checker{Host: addr, Hash: k.Hash, Trust: k.Prompt.trust()}
+	c = hostkey.Checker{Host: addr, Hash: k.Hash, Trust: k.Prompt.trust(), FilesNamed: len(k.Files) > 0, Standalone: true}
 	if host, port, splitErr := net.SplitHostPort(addr); splitErr == nil {
 		c.Host = host
-		c.Port, err = strconv.Atoi(port)
+		c.Port, err = net.LookupPort("tcp", port)
+	}
+	if slices.Contains(k.Files, "") {
+		err = errors.New("a path in KnownHosts.Files is empty")
 	}
 	var defaults *sshconfig.Settings
 	if err == nil {

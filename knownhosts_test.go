@@ -189,3 +189,17 @@ func TestKnownHostsServesAPlainClientConfig(t *testing.T) {
 	assert.Equal(t, []sshdial.HostKey{{Host: knownhosts.Normalize(host.Addr), Key: host.HostKey.Public}}, asked)
 	assert.Contains(t, readFile(t, known.Files[0]), "|1|")
 }
+
+func TestKnownHostsOutlivesItsContextAndRefusesAnEmptyPath(t *testing.T) {
+	t.Parallel()
+	key, file := rig.NewKey(t, rig.Ed25519), filepath.Join(rig.Dir(t), "known_hosts")
+	rig.WriteFile(t, file, "kvm "+key.Line()+"\n")
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	check := sshdial.KnownHosts{Files: []string{file}}.Callback(ctx)
+	assert.NoError(t, check("kvm:ssh", nil, key.Public))
+	requireFailure(t, check("other:22", nil, key.Public), sshdial.StageHostKey, sshdial.ErrHostKeyUnknown, "then add it to "+file)
+
+	check = sshdial.KnownHosts{Files: []string{""}, Policy: sshdial.HostKeyAcceptNew}.Callback(t.Context())
+	requireFailure(t, check("kvm:22", nil, key.Public), sshdial.StageConfig, nil, "is empty")
+}

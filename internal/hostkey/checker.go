@@ -26,10 +26,11 @@ const (
 
 // Checker checks the keys of one host. Its errors are *fault.Error, with Host left to the caller.
 type Checker struct {
-	Host     string // HostName
-	Port     int    // 0 is 22
-	Alias    string // HostKeyAlias
-	JumpHost bool   // for the wording of hints
+	Host       string // HostName
+	Port       int    // 0 is 22
+	Alias      string // HostKeyAlias
+	Standalone bool   // there is no Config, for the wording of hints
+	JumpHost   bool   // for the wording of hints
 
 	UserFiles    []string // new keys go to the first
 	FilesNamed   bool     // by the program or the URI, so ssh would not write to them

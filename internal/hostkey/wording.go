@@ -35,6 +35,10 @@ func (k *check) unknownError(found finding, outcome string, cause error) error {
 		keep = "add it to known_hosts (pins cover the destination only)"
 	}
 	switch {
+	case k.Standalone && len(k.UserFiles) > 0:
+		keep = "add it to " + k.UserFiles[0]
+	case k.Standalone:
+		keep = "name a file that holds it in KnownHosts.Files"
 	case len(k.UserFiles) == 0:
 		keep += " or name a file that holds it in Config.KnownHostsFiles"
 	case !k.FilesNamed:
