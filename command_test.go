@@ -272,7 +272,7 @@ func TestCloseDoesNotWaitForAWriterThatIsStuck(t *testing.T) {
 func TestACommandThatPrintsAfterCloseStillGetsItsInput(t *testing.T) {
 	t.Parallel()
 	d := dialerOnSSHD(t)
-	for line, size := range map[string]int{"echo note; echo note >&2; cat > ": 5, "tee ": 1 << 20} {
+	for line, size := range map[string]int{"sleep 0.3; echo note; echo note >&2; cat > ": 5, "tee ": 1 << 20} {
 		file, sent := filepath.Join(rig.Dir(t), "file"), seededBytes(1, size)
 		conn, err := d.DialCommand(t.Context(), line+file+" && touch "+file+".whole")
 		require.NoError(t, err)
@@ -287,4 +287,14 @@ func TestAnInputErrorThatWrapsEOFIsNoCleanEnd(t *testing.T) {
 	t.Parallel()
 	cut := iotest.ErrReader(fmt.Errorf("download cut: %w", io.EOF))
 	assert.ErrorContains(t, dialerOnSSHD(t).Run(t.Context(), sshdial.Command{Line: "cat", Stdin: cut}), "download cut")
+}
+
+func TestAClosedCommandIsLetGoOnceItHasExited(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t)
+	conn, err := d.DialCommand(t.Context(), "cat >/dev/null; sleep 60 &")
+	require.NoError(t, err)
+	_, err = conn.Write(make([]byte, 2<<20)) // for which it could linger past patience
+	require.NoError(t, err)
+	assert.NoError(t, receive(t, inBackground(d.Close)))
 }

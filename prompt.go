@@ -52,8 +52,8 @@ const (
 )
 
 // TerminalPrompt asks on the controlling terminal, never on standard input. With no terminal it uses
-// SSH_ASKPASS, or fails at once. Questions from all Dialers come one at a time. Cancelling one restores the
-// terminal and takes no later input.
+// SSH_ASKPASS, or fails at once. Questions from all Dialers come one at a time. As with ssh, what was typed
+// before one is dropped. Cancelling one restores the terminal and takes no later input.
 //
 // BatchMode and no_tty silence this prompt only: a program's own functions are still called.
 func TerminalPrompt() Prompt {
@@ -81,7 +81,7 @@ func (p Prompt) isOnTerminal() bool {
 	return reflect.ValueOf(p.Secret).Pointer() == reflect.ValueOf(askOnTerminal).Pointer()
 }
 
-func (p Prompt) trust() func(context.Context, string, ssh.PublicKey) (bool, error) {
+func (p Prompt) trust() trustFunc {
 	if p.Trust == nil {
 		return nil
 	}

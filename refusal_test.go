@@ -49,7 +49,9 @@ func TestARefusalPointsAtWhatWouldMendIt(t *testing.T) {
 func TestARefusalQuotesTheServersReason(t *testing.T) {
 	t.Parallel()
 	host := &rig.StartSSHD(t, rig.SSHDConfig{Password: "right", KeyboardInteractive: true, AccountRefusal: "Your account has expired"}).Host
-	requireFailure(t, connect(t, host.URI(), login(host)), sshdial.StageAuth, sshdial.ErrAuth, `said "Your account has expired"`)
+	err := connect(t, host.URI(), login(host))
+	requireFailure(t, err, sshdial.StageAuth, nil, `said "Your account has expired"`)
+	assert.NotErrorIs(t, err, sshdial.ErrAuth, "a booting host answers in the same way, and a remote forward must outlast that")
 }
 
 func TestASilencedTerminalBeginsNoRoundOfQuestions(t *testing.T) {

@@ -91,6 +91,24 @@ func TestTerminalSecretsAreNotEchoed(t *testing.T) {
 	assert.NotContains(t, s.String(), "sesam")
 }
 
+func TestTerminalTakesNothingTypedBeforeTheQuestionForItsAnswer(t *testing.T) {
+	t.Parallel()
+	server := rig.StartSSHD(t, rig.SSHDConfig{Password: "secret"})
+	relay := rig.StartRelay(t, server.Addr)
+	job := terminalJob{Targets: []string{server.URIAt(relay.Addr)}, KnownHosts: filepath.Join(rig.Dir(t), "known_hosts")}
+	resume := relay.Stall()
+	s := terminalStart(t, job.command(t))
+	s.Type("no\r")
+	resume()
+	s.Expect(terminalTrust)
+	s.Type("yes\rgit push\r")
+	s.Expect(terminalPassword)
+	s.Type("secret\r")
+	s.Expect("result: ok")
+	s.finish()
+	assert.NotContains(t, server.Log(), "Failed password")
+}
+
 func TestTerminalPromptLeavesPipedStdinAlone(t *testing.T) {
 	t.Parallel()
 	server := rig.StartSSHD(t, rig.SSHDConfig{})
@@ -213,13 +231,17 @@ func TestTerminalMissing(t *testing.T) {
 		}
 	})
 	t.Run("a terminal comes first unless SSH_ASKPASS_REQUIRE says otherwise", func(t *testing.T) {
-		s := terminalStart(t, stranger().command(t, askpass))
-		s.Expect(terminalTrust)
-		s.Type("no\r")
-		s.finish()
-		s = terminalStart(t, stranger().command(t, askpass, "SSH_ASKPASS_REQUIRE=force"))
-		s.Expect("result: ok")
-		s.finish()
+		for _, env := range [][]string{{askpass}, {askpass, "SSH_ASKPASS_REQUIRE=prefer"}} {
+			s := terminalStart(t, stranger().command(t, env...))
+			s.Expect(terminalTrust)
+			s.Type("no\r")
+			s.finish()
+		}
+		for _, env := range [][]string{{askpass, "SSH_ASKPASS_REQUIRE=force"}, {askpass, "SSH_ASKPASS_REQUIRE=prefer", "DISPLAY=:0"}} {
+			s := terminalStart(t, stranger().command(t, env...))
+			s.Expect("result: ok")
+			s.finish()
+		}
 	})
 }
 

@@ -38,13 +38,13 @@ func (a touchAgent) Sign(key ssh.PublicKey, data []byte) (*ssh.Signature, error)
 
 func TestConnectTimeoutStandsStillWhileAnAgentSigns(t *testing.T) {
 	t.Parallel()
-	host, slow := startSSHD(t), touchAgent{agent.NewKeyring(), 5 * time.Second}
+	host, slow := startSSHD(t), touchAgent{agent.NewKeyring(), 7 * time.Second}
 	require.NoError(t, slow.Add(agent.AddedKey{PrivateKey: host.Key.Private}))
 	socket := rig.Serve(t, "unix", func(conn net.Conn) { _ = agent.ServeAgent(slow, conn) })
-	cfg := withOptions(trusting(host, sshdial.Agent(socket)), "ConnectTimeout=4")
+	cfg := withOptions(trusting(host, sshdial.Agent(socket)), "ConnectTimeout=6")
 	patient := newDialer(t, host.URI(), cfg)
 	connected := inBackground(func() error { return patient.Connect(t.Context()) })
-	cfg.Timeout = 4 * time.Second
+	cfg.Timeout = 6 * time.Second
 	assert.ErrorIs(t, connect(t, host.URI(), cfg), context.DeadlineExceeded, "the program's own Timeout does not")
 	assert.NoError(t, receive(t, connected))
 }

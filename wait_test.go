@@ -92,3 +92,14 @@ func TestAConnectionThatNoLongerAnswersIsNotReady(t *testing.T) {
 	require.NoError(t, d.WaitReady(within(t, patience)))
 	assert.Greater(t, relay.Accepted(), logins)
 }
+
+func TestConnectLeavesASilentConnectionThatHasConnsToKeepalives(t *testing.T) {
+	t.Parallel()
+	d, relay := dialerOnRelay(t, func(cfg *sshdial.Config) { cfg.Timeout = 3 * time.Second })
+	require.NoError(t, d.WaitReady(within(t, patience)))
+	conn := dial(t, d, "tcp", rig.Echo(t, "tcp"))
+	resume := relay.Stall()
+	requireFailure(t, d.Connect(t.Context()), sshdial.StageConnect, context.DeadlineExceeded, "busy or dead")
+	resume()
+	assert.NoError(t, echoOnce(conn))
+}

@@ -25,7 +25,12 @@ type tcpChannel struct {
 	OriginPort uint32
 }
 
+// refuseUnanswered is deferred, since a failing test may end the goroutine inside Config.Dial.
+// x/crypto sends no second answer.
+func refuseUnanswered(incoming ssh.NewChannel) { _ = incoming.Reject(ssh.ConnectionFailed, noReason) }
+
 func (c *connection) openTCP(ctx context.Context, incoming ssh.NewChannel) {
+	defer refuseUnanswered(incoming)
 	target, err := c.dialTCP(ctx, incoming.ExtraData())
 	switch {
 	case errors.Is(err, sshdial.ErrForwardingDenied):
@@ -51,6 +56,7 @@ func (c *connection) dialTCP(ctx context.Context, payload []byte) (net.Conn, err
 }
 
 func (c *connection) openUnix(ctx context.Context, incoming ssh.NewChannel) {
+	defer refuseUnanswered(incoming)
 	var to struct {
 		Path     string
 		Reserved []byte `ssh:"rest"`
@@ -58,10 +64,8 @@ func (c *connection) openUnix(ctx context.Context, incoming ssh.NewChannel) {
 	if !c.cfg.DenyForwarding && ssh.Unmarshal(incoming.ExtraData(), &to) == nil {
 		if target, err := c.cfg.Dial(ctx, "unix", to.Path); err == nil {
 			c.accept(incoming, target)
-			return
 		}
 	}
-	_ = incoming.Reject(ssh.ConnectionFailed, noReason)
 }
 
 func (c *connection) accept(incoming ssh.NewChannel, target net.Conn) {

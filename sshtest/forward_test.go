@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -171,4 +172,13 @@ func TestDenyForwardingRefusesListeners(t *testing.T) {
 	_, d := start(t, &sshtest.Config{DenyForwarding: true})
 	_, err := d.Listen(t.Context(), "tcp", "")
 	assert.ErrorIs(t, err, sshdial.ErrForwardingDenied)
+}
+
+func TestADialThatEndsItsGoroutineIsRefused(t *testing.T) {
+	_, d := start(t, &sshtest.Config{Dial: func(context.Context, string, string) (net.Conn, error) {
+		runtime.Goexit() // as t.FailNow does
+		return nil, net.ErrClosed
+	}})
+	_, err := d.DialTimeout("tcp", "db:1", 30*time.Second)
+	assert.ErrorContains(t, err, "could not connect")
 }

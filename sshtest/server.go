@@ -40,7 +40,8 @@ type Config struct {
 	Exec func(context.Context, sshdial.Command) int
 }
 
-// Server is a running SSH server. Its methods may be called from any goroutine.
+// Server is a running SSH server. Its methods may be called from any goroutine,
+// except that Close waits for Config.Exec and Config.Dial, so they must start one to call it.
 type Server struct {
 	cfg        Config
 	listener   net.Listener

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -9,13 +9,10 @@ import (
 	"os/exec"
 	"os/signal"
 	"strings"
-	"sync"
 	"syscall"
-	"time"
-)
 
-// drainWait is how long connections that outlast the command get to finish.
-const drainWait = 2 * time.Second
+	"github.com/sshdial/sshdial/internal/link"
+)
 
 // localCommand prepares what follows forward's TARGET, before anyone is asked for a password. It is nil for nothing.
 func localCommand(args []string) (*exec.Cmd, error) {
@@ -33,7 +30,7 @@ func localCommand(args []string) (*exec.Cmd, error) {
 }
 
 // runBeside runs child to its end. Signals are for it to act on, so the forwards last while it cleans up.
-func (c *call) runBeside(child *exec.Cmd, forwards []openForward) error {
+func (c *call) runBeside(child *exec.Cmd, l *link.Link, forwards []openForward) error {
 	others := make(chan os.Signal, 8)
 	for _, s := range userSignals() {
 		signal.Notify(others, s)
@@ -50,24 +47,17 @@ func (c *call) runBeside(child *exec.Cmd, forwards []openForward) error {
 		case s = <-c.signals:
 		case s = <-others:
 		case err := <-ended:
-			drain(forwards)
-			return childOutcome(err)
+			cut := c.drain(l, forwards)
+			if err != nil && cut != nil {
+				c.console.fail(cut) // the command's own status says more
+			}
+			return cmp.Or(childOutcome(err), cut)
 		}
 		// To Terraform and its like, a second Ctrl-C means to stop without cleaning up.
 		if !fromKeyboard(s) {
 			_ = child.Process.Signal(s)
 		}
 	}
-}
-
-func drain(forwards []openForward) {
-	ctx, cancel := context.WithTimeout(context.Background(), drainWait)
-	defer cancel()
-	var group sync.WaitGroup
-	for _, f := range forwards {
-		group.Go(func() { _ = f.Shutdown(ctx) })
-	}
-	group.Wait()
 }
 
 func childOutcome(err error) error {
@@ -88,7 +78,10 @@ func addressVariables(forwards []openForward) (variables []string) {
 		counts[f.kind()]++
 		name, address := fmt.Sprintf("SSHDIAL_%s_%d", strings.ToUpper(f.kind()), counts[f.kind()]), f.Addr().String()
 		if host, port, err := net.SplitHostPort(address); err == nil && f.Addr().Network() != "unix" {
-			if net.ParseIP(host).IsUnspecified() { // not every system can connect to that
+			switch { // not every system can connect to the address that stands for all
+			case strings.HasPrefix(f.Listen, "[::]:"):
+				host = "::1"
+			case net.ParseIP(host).IsUnspecified():
 				host = "127.0.0.1"
 			}
 			address = net.JoinHostPort(host, port)

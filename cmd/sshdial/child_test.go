@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -60,6 +61,29 @@ func TestForwardWithACommand(t *testing.T) {
 		before := server.Connections()
 		assertFailure(t, finish(t, against(t, server, "forward", "-D0", "h", "--", "no-such-program")), "not found")
 		assert.Equal(t, before, server.Connections())
+	})
+	t.Run("goes on sending what it left in its socket", func(t *testing.T) {
+		const size = 4 << 20 // past sshd's window, so some must wait here
+		arrived := make(chan int64, 1)
+		socket := filepath.Join(rig.Dir(t), "s")
+		late := rig.Serve(t, "unix", func(conn net.Conn) {
+			<-time.After(2 * drainIdle)
+			n, _ := io.Copy(io.Discard, conn)
+			arrived <- n
+		})
+		cmd := against(t, server, "forward", "-L", socket+":"+late, "h", "--", "cat")
+		stdin, err := cmd.StdinPipe()
+		require.NoError(t, err)
+		p := start(t, cmd)
+		conn, err := net.Dial("unix", listening(p.stderr, "local"))
+		require.NoError(t, err)
+		defer conn.Close()
+		_, err = conn.Write(make([]byte, size/4)) // more than a socket holds, so it has been accepted
+		require.NoError(t, errors.Join(err, stdin.Close()))
+		_, err = conn.Write(make([]byte, size-size/4))
+		require.NoError(t, errors.Join(err, conn.Close()))
+		assert.Zero(t, p.result().status)
+		assert.EqualValues(t, size, <-arrived)
 	})
 	t.Run("lets an open connection finish after it", func(t *testing.T) {
 		cmd := against(t, server, "forward", "-L0:"+rig.Echo(t, "tcp"), "h", "--", "cat")

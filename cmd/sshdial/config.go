@@ -52,7 +52,7 @@ func paramOptions(u sshdial.URI) (options []string, _ error) {
 		return nil, err
 	}
 	for _, key := range r.URI.Auth {
-		options = append(options, "IdentityFile="+literalPath(key.Path))
+		options = append(options, "IdentityFile="+literal(key.Path))
 	}
 	if policy := r.URI.Policy; policy != nil {
 		word := map[hostkey.Policy]string{hostkey.Ask: "ask", hostkey.AcceptNew: "accept-new", hostkey.Ignore: "no"}[*policy]
@@ -63,7 +63,7 @@ func paramOptions(u sshdial.URI) (options []string, _ error) {
 	}
 	var files, methods []string
 	for _, path := range r.URI.KnownHosts {
-		files = append(files, literalPath(path))
+		files = append(files, literal(path))
 	}
 	if files != nil {
 		options = append(options, "UserKnownHostsFile="+strings.Join(files, " "))

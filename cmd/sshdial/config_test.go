@@ -39,6 +39,7 @@ func TestFlagsMeanWhatTheyMeanToSSH(t *testing.T) {
 		{"-oPort=1", "-p3", "h"},
 		{"-vvp3", "-oPort=1", "--", "h"},
 		{"-lbob", "ann@h"},
+		{"-l%u", "h"},
 		{"-o", "User = bob", "ann@h"},
 		{"-oHostName=first", "-oHostName=second", "h"},
 		{"-i", key, "-i" + spaced, "h"},

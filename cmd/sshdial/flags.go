@@ -170,7 +170,7 @@ func (c *call) setValue(letter byte, value string) error {
 		}
 		c.jumped, c.options = true, append(c.options, "ProxyJump="+value)
 	case 'l':
-		c.options = append(c.options, "User="+sshconfig.Quote(value))
+		c.options = append(c.options, "User="+literal(value))
 	case 'p':
 		option := "Port=" + sshconfig.Quote(value)
 		if sshconfig.CheckOptions([]string{option}) != nil {
@@ -201,11 +201,11 @@ func (c *call) addIdentity(path string) {
 		c.log().Warn("ignoring -i", "error", err)
 		return
 	}
-	c.options = append(c.options, "IdentityFile="+literalPath(path))
+	c.options = append(c.options, "IdentityFile="+literal(path))
 }
 
-// literalPath writes a path for an ssh_config keyword that would expand % tokens in it.
-func literalPath(path string) string { return sshconfig.Quote(strings.ReplaceAll(path, "%", "%%")) }
+// literal writes a value for an ssh_config keyword that would expand % tokens in it.
+func literal(value string) string { return sshconfig.Quote(strings.ReplaceAll(value, "%", "%%")) }
 
 func (f flags) allOptions() (options []string) {
 	if f.requestTTY != "" {

@@ -52,7 +52,7 @@ func forward(ctx context.Context, c *call) error {
 	}
 	if child != nil {
 		fmt.Fprint(os.Stderr, listing.String())
-		return c.runBeside(child, forwards)
+		return c.runBeside(child, linkOf(d), forwards)
 	}
 	if _, err := fmt.Print(listing.String()); err != nil {
 		return err

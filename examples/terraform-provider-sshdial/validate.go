@@ -106,6 +106,8 @@ func (p *problems) privateKey(h hop) {
 	switch {
 	case encrypted:
 		p.invalid(h.prefix+"private_key", "The key is encrypted. Load it with ssh-add, and leave this argument out.")
+	case err != nil && strings.Contains(h.privateKey.ValueString(), "PRIVATE KEY-----"):
+		// The Dialer mends a key that pasting has indented or put on one line, and says so if it cannot.
 	case err != nil:
 		p.invalid(h.prefix+"private_key", "This is not a private key. Give the key's text, not its path.")
 	case given(h.certificate) && !certifies(h.certificate.ValueString(), signer):

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,6 +59,13 @@ func TestBadOrContradictoryArgumentsAreErrorsAtTheirAttribute(t *testing.T) {
 		assert.NotContains(t, got, "hunter2")
 	}
 	assert.Empty(t, p.validate("sshdial_tunnel", arguments{"host": "[::1]", "remote_host": "::1", "remote_port": "1"}))
+}
+
+func TestAPastedKeyLogsIn(t *testing.T) {
+	p, server := newPlugin(t), rig.StartSSHD(t, rig.SSHDConfig{})
+	for _, lineEnd := range []string{`\n`, "\n    "} {
+		assert.Empty(t, p.refusal(loginTo(server).with(arguments{"private_key": strings.ReplaceAll(string(server.Key.PEM), "\n", lineEnd)})))
+	}
 }
 
 func TestUnknownValuesPassValidationButAreNeverTakenForUnset(t *testing.T) {

@@ -38,8 +38,8 @@ type Chain struct {
 type Peer struct {
 	// Ask may be nil.
 	Ask func(context.Context, Question) (string, error)
-	// Unattended reports whether Ask is known to fail for want of a person.
-	Unattended func() bool
+	// Silence says why Ask is sure to fail, if it is.
+	Silence string
 	// AgentSigns is told when an agent begins to sign, for which it may want a touch or a confirmation.
 	AgentSigns func() (done func())
 	// Err says why the connection has ended, if it has.

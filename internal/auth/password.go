@@ -59,7 +59,12 @@ func (l *Login) addAskedInteractive() {
 	// With nobody to ask, a round may still have no questions. It is tried only where the server leaves
 	// no other way, since PAM counts a round that is begun and dropped as a failed password.
 	possible := func() bool {
-		return l.canAsk() && !l.peer.Unattended() || l.partials > 0 || slices.Equal(l.allowed, []string{methodInteractive})
+		onlyWay := l.partials > 0 || slices.Equal(l.allowed, []string{methodInteractive})
+		if !onlyWay && l.peer.Silence != "" {
+			l.skip(methodInteractive, fmt.Errorf("%w: %s", tty.ErrCannotAsk, l.peer.Silence))
+			return false
+		}
+		return onlyWay || l.canAsk()
 	}
 	l.addSecretStep(methodInteractive, "keyboard-interactive", l.Settings.NumberOfPasswordPrompts, possible, func(a *attempt) ssh.AuthMethod {
 		return l.interactive(a, nil)

@@ -136,9 +136,9 @@ func (l *Login) allowedText() string {
 // ErrNoCredential is among the causes of a refusal that no change on the server could mend.
 var ErrNoCredential = errors.New("there is no usable credential")
 
-// lacksCredentials reports that nothing could be offered, and that no file or agent may yet bring a key.
+// lacksCredentials reports that nothing could be offered, and that no file, agent or prompt may yet bring a credential.
 func (l *Login) lacksCredentials() bool {
-	return slices.Contains(l.allowed, methodPublicKey) && l.Settings.IdentityAgent == "" &&
+	return slices.Contains(l.allowed, methodPublicKey) && l.Settings.IdentityAgent == "" && l.peer.Ask == nil &&
 		l.count(func(a *attempt) bool { return a.method != "" }) == 0 &&
 		!slices.ContainsFunc(slices.Concat(l.Explicit, l.FromURI), func(s Source) bool { return s.Kind != Key }) &&
 		!slices.ContainsFunc(l.Settings.IdentityFiles, func(id sshconfig.Identity) bool { return id.Origin != sshconfig.Origin{} })

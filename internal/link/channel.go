@@ -24,7 +24,7 @@ type channel struct {
 }
 
 func (c *client) newChannel(ch ssh.Channel, requests <-chan *ssh.Request) *channel {
-	wrapped := &channel{Channel: ch, client: c, gone: make(chan struct{})}
+	wrapped := &channel{Channel: ch, client: c, exit: exit{known: make(chan struct{})}, gone: make(chan struct{})}
 	go func() {
 		defer close(wrapped.gone)
 		for request := range requests {
@@ -93,6 +93,7 @@ func (ch *channel) ended(clean error) error {
 // Close waits for the server's close, which sshd sends once it has passed on all that was written.
 func (ch *channel) Close() error {
 	ch.closing.Store(true)
+	ch.client.channelCloses.Add(1)
 	_ = ch.Channel.Close()
 	<-ch.gone
 	if ch.spoke.Load() {

@@ -38,7 +38,8 @@ type client struct {
 	hadSession   atomic.Bool
 	users        int // guarded by link.mu
 
-	agentConns atomic.Int32
+	agentConns    atomic.Int32
+	channelCloses atomic.Int64
 
 	mu        sync.Mutex
 	nextProbe chan struct{}

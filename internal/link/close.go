@@ -99,9 +99,9 @@ func (l *Link) shutDown() error {
 func (c *client) drain(conns []*stream.Conn) error {
 	const tick = 100 * time.Millisecond
 	var (
-		silent, stuck  time.Duration
-		received, sent int64
-		answered       <-chan struct{}
+		silent, stuck          time.Duration
+		received, sent, closes int64
+		answered               <-chan struct{}
 	)
 	for began := time.Now(); len(conns) > 0 && c.err() == nil; {
 		if await.Within(tick, conns[0].Done()) {
@@ -117,8 +117,9 @@ func (c *client) drain(conns []*stream.Conn) error {
 		}
 		conns = slices.DeleteFunc(conns, func(conn *stream.Conn) bool { return await.Happened(conn.Done()) })
 		nowSent, unsent, held := backlogs(conns)
-		if nowSent != sent {
-			sent, stuck = nowSent, 0
+		// A command that has lingered gets its time afresh once its channel is closed.
+		if nowSent != sent || closes != c.channelCloses.Load() {
+			sent, closes, stuck = nowSent, c.channelCloses.Load(), 0
 		}
 		patience := drainStuck
 		if !unsent {
@@ -134,6 +135,27 @@ func (c *client) drain(conns []*stream.Conn) error {
 		}
 	}
 	return nil
+}
+
+// connsOf returns the conns that c carries.
+func (l *Link) connsOf(c *client) (conns []*stream.Conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for conn, carrier := range l.conns {
+		if carrier == c {
+			conns = append(conns, conn)
+		}
+	}
+	return conns
+}
+
+// Backlog returns the bytes that the open conns have sent, and whether any wait to be sent.
+func (l *Link) Backlog() (sent int64, unsent bool) {
+	l.mu.Lock()
+	conns := slices.Collect(maps.Keys(l.conns))
+	l.mu.Unlock()
+	sent, unsent, _ = backlogs(conns)
+	return sent, unsent
 }
 
 func timeToPassOn(held int64) time.Duration { return time.Duration(held) * time.Second / slowReader }

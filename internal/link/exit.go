@@ -10,6 +10,8 @@ import (
 
 // exit is how a channel's command ended, once the server has said.
 type exit struct {
+	known chan struct{} // closed once result is set
+
 	mu     sync.Mutex
 	result *fault.ExitError
 }
@@ -33,6 +35,9 @@ func (e *exit) note(request *ssh.Request) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.result == nil {
+		close(e.known)
+	}
 	e.result = result
 }
 

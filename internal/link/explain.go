@@ -126,9 +126,11 @@ func (h *handshake) explainHandshake(err error, login *auth.Login) error {
 	case h.hungUp, broken && h.askedTrust.Load() && !login.Began():
 		return &fault.Error{Err: errAnswerCameLate, Hint: "answer within the server's LoginGraceTime"}
 	case h.remark != "" && broken && !disconnected:
-		refusal := login.Refusal(fmt.Sprintf("said %q and hung up", h.remark))
-		refusal.Hint = "the account may be locked or expired: see the server's log"
-		return refusal
+		// Not ErrAuth, on which a remote forward gives up: this is also how a host says that it is booting.
+		return &fault.Error{
+			Err:  fmt.Errorf("the server said %q and hung up while %s", h.remark, h.progress.current().doing),
+			Hint: "the account may be locked or expired, or the host may allow no logins for now",
+		}
 	case h.remark != "" && errors.Is(err, auth.ErrExhausted):
 		refusal := login.Refusal("")
 		refusal.Err = fmt.Errorf("%w, and the server said %q", refusal.Err, h.remark)

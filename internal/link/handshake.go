@@ -153,7 +153,7 @@ func (h *handshake) negotiate(ctx context.Context) (*client, error) {
 			return nil, err
 		}
 	}
-	login := h.hop.Auth.Begin(ctx, h.peer(ctx))
+	login := h.hop.Auth.Begin(ctx, h.peer())
 	defer login.Close()
 
 	conn, channels, requests, err := ssh.NewClientConn(t, h.hop.Addr(), &ssh.ClientConfig{
@@ -218,14 +218,16 @@ func (h *handshake) checkHostKey(ctx context.Context, checker hostkey.Checker, k
 	return nil
 }
 
-func (h *handshake) peer(ctx context.Context) auth.Peer {
+func (h *handshake) peer() auth.Peer {
 	t := h.transport
 	peer := auth.Peer{
 		Err: t.err, Written: t.written.Load, HostProof: t.hostProof,
 		Restricted: func() error { return h.hostKey.Load().Restricted },
 		AgentWait:  h.hop.Timeout / 3,
 		AgentSigns: h.waitForAgent,
-		Unattended: func() bool { return h.link.options.SecretOnTerminal && tty.Unattended(ctx) },
+	}
+	if h.link.options.SecretOnTerminal {
+		peer.Silence = h.hop.Silence
 	}
 	if secret := h.link.options.Secret; secret != nil {
 		peer.Ask = func(ctx context.Context, q auth.Question) (string, error) {

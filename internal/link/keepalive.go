@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -56,20 +57,33 @@ func (c *client) confirm() error {
 	return nil
 }
 
-// check returns once the client has shown a sign of life or has ended. It ends one that is silent for its Timeout.
+// check returns nil once the client has shown a sign of life or has ended. It ends one that is silent for its
+// Timeout, unless that has conns: the probe may be queued behind their data, so that is for keepalives to judge.
 func (c *client) check(ctx context.Context) error {
-	received, limit := c.transport.received.Load(), time.NewTimer(c.hop.Timeout)
-	defer limit.Stop()
-	select {
-	case <-c.probe():
-	case <-c.dead:
-	case <-limit.C:
-		if c.transport.received.Load() == received {
-			c.end(c.lost(fmt.Errorf("the server was silent for %s", c.hop.Timeout)))
+	const tick = 100 * time.Millisecond
+	received, answered := c.transport.received.Load(), c.probe()
+	for began := time.Now(); time.Since(began) < c.hop.Timeout; {
+		select {
+		case <-answered:
+			return nil
+		case <-c.dead:
+			return nil
+		case <-ctx.Done():
+			return fault.At(fault.Connect, c.hop.Name, fmt.Errorf("%w while checking that the server still answers", await.Cause(ctx)))
+		case <-time.After(tick):
 		}
-	case <-ctx.Done():
-		return fault.At(fault.Connect, c.hop.Name, fmt.Errorf("%w while checking that the server still answers", await.Cause(ctx)))
+		if c.transport.received.Load() != received {
+			return nil
+		}
 	}
+	silence := fault.Worded(fmt.Sprintf("the server was silent for %s", c.hop.Timeout))
+	if len(c.link.connsOf(c)) > 0 {
+		return &fault.Error{
+			Stage: fault.Connect, Host: c.hop.Name, Err: fault.Worded(silence.Error(), os.ErrDeadlineExceeded, context.DeadlineExceeded),
+			Hint: "the connection is busy or dead: keepalives will tell which",
+		}
+	}
+	c.end(c.lost(silence))
 	return nil
 }
 

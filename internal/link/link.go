@@ -31,7 +31,7 @@ type Options struct {
 	Trust           func(ctx context.Context, name string, key ssh.PublicKey) (bool, error)
 	Secret          func(ctx context.Context, q auth.Question) (string, error)
 
-	SecretOnTerminal bool // Secret is TerminalPrompt's, so it is known beforehand when it cannot ask
+	SecretOnTerminal bool // Secret is TerminalPrompt's, which BatchMode and no_tty silence
 }
 
 // Link serves one destination. Its methods return *fault.Error.

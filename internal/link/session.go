@@ -87,7 +87,11 @@ func (l *Link) dialSession(ctx context.Context, kind, text string, spec sessionS
 // output, and the first thing that it printed would kill it with that input unread.
 func (s *session) linger() {
 	if written := s.written.Load(); written > 0 {
-		await.Within(lingerWait+timeToPassOn(min(written, window)), s.gone)
+		select {
+		case <-s.exit.known:
+		case <-s.gone:
+		case <-time.After(lingerWait + timeToPassOn(min(written, window))):
+		}
 	}
 }
 

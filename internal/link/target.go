@@ -64,8 +64,9 @@ func SplitAddress(address string) (network, addr string) {
 	case strings.Trim(address, "0123456789") == "":
 		return "tcp", ":" + address
 	}
-	if _, err := netip.ParseAddr(address); err == nil || address == "*" || address == "localhost" {
-		return "tcp", net.JoinHostPort(address, "0")
+	host := strings.TrimSuffix(strings.TrimPrefix(address, "["), "]")
+	if _, err := netip.ParseAddr(host); err == nil || address == "*" || address == "localhost" {
+		return "tcp", net.JoinHostPort(host, "0")
 	}
 	return "tcp", address
 }

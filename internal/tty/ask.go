@@ -21,6 +21,13 @@ const (
 // ErrInterrupted is the result of Ctrl-C at a question, in a program that survives the signal.
 var ErrInterrupted = fault.Worded("interrupted at the prompt", context.Canceled)
 
+type question struct {
+	text string
+	echo bool
+	// What was typed before a question is not its answer, and is dropped, unless the question is being repeated.
+	repeated bool
+}
+
 // Confirm asks a question that takes yes, no, or a fingerprint that must match.
 func Confirm(ctx context.Context, text, fingerprint string) (bool, error) {
 	release, settled, err := acquire(ctx)
@@ -31,8 +38,8 @@ func Confirm(ctx context.Context, text, fingerprint string) (bool, error) {
 	if settled {
 		return true, nil
 	}
-	for range 10 {
-		answer, err := ask(ctx, text, true)
+	for tries := range 10 {
+		answer, err := ask(ctx, question{text: text, echo: true, repeated: tries > 0})
 		if err != nil {
 			return false, err
 		}
@@ -57,19 +64,7 @@ func Ask(ctx context.Context, text string, echo bool) (string, error) {
 		return "", err
 	}
 	defer release()
-	return ask(ctx, text, echo)
-}
-
-// Unattended reports whether a question under ctx is sure to fail with ErrCannotAsk.
-func Unattended(ctx context.Context) bool {
-	if ctx.Value(silenceKey{}) != nil {
-		return true
-	}
-	if in, out, err := openTerminal(); err == nil {
-		_, _ = in.Close(), out.Close()
-		return false
-	}
-	return os.Getenv("SSH_ASKPASS") == "" || strings.EqualFold(os.Getenv("SSH_ASKPASS_REQUIRE"), "never")
+	return ask(ctx, question{text: text, echo: echo})
 }
 
 // acquire waits for the terminal. See WithTurn for settled.
@@ -96,23 +91,24 @@ func acquire(ctx context.Context) (release func(), settled bool, err error) {
 }
 
 // ask chooses between the terminal and SSH_ASKPASS. SSH_ASKPASS_REQUIRE means what it means to ssh.
-func ask(ctx context.Context, text string, echo bool) (string, error) {
-	text = fault.EscapeLines(text)
+func ask(ctx context.Context, q question) (string, error) {
+	q.text = fault.EscapeLines(q.text)
+	hasDisplay := os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != ""
 	helper, require := os.Getenv("SSH_ASKPASS"), strings.ToLower(os.Getenv("SSH_ASKPASS_REQUIRE"))
-	if helper != "" && (require == "force" || require == "prefer") {
-		return askHelper(ctx, helper, text)
+	if helper != "" && (require == "force" || require == "prefer" && hasDisplay) {
+		return askHelper(ctx, helper, q.text)
 	}
 	in, out, err := openTerminal()
 	if err != nil {
 		if helper != "" && require != "never" {
-			return askHelper(ctx, helper, text)
+			return askHelper(ctx, helper, q.text)
 		}
 		return "", fmt.Errorf("%w: there is no terminal and no SSH_ASKPASS", ErrCannotAsk)
 	}
 	defer in.Close()
 	defer out.Close()
 
-	answer, err := askTerminal(ctx, in, out, text, echo)
+	answer, err := askTerminal(ctx, in, out, q)
 	if errors.Is(err, ErrInterrupted) {
 		// The terminal is back in order, so the key may now do what it does everywhere else.
 		raiseInterrupt()
@@ -120,8 +116,8 @@ func ask(ctx context.Context, text string, echo bool) (string, error) {
 	return answer, err
 }
 
-func askTerminal(ctx context.Context, in, out *os.File, text string, echo bool) (string, error) {
-	restore, err := questionMode(in, echo)
+func askTerminal(ctx context.Context, in, out *os.File, q question) (string, error) {
+	restore, err := questionMode(in, q)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", ErrCannotAsk, err)
 	}
@@ -134,12 +130,12 @@ func askTerminal(ctx context.Context, in, out *os.File, text string, echo bool) 
 	defer context.AfterFunc(ctx, reader.Cancel)()
 
 	var answer string
-	if _, err = io.WriteString(out, text); err == nil {
+	if _, err = io.WriteString(out, q.text); err == nil {
 		answer, err = readLine(reader)
 	}
 	// Half of a password must not reach whoever reads next.
 	restore(err != nil)
-	if err != nil || !echo {
+	if err != nil || !q.echo {
 		_, _ = io.WriteString(out, "\n")
 	}
 	if err != nil {

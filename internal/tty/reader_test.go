@@ -1,50 +1,35 @@
 //go:build unix
 
-package tty_test
+package tty
 
 import (
 	"io"
 	"os"
-	"sync"
 	"syscall"
 	"testing"
-	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/sshdial/sshdial/internal/await"
-	"github.com/sshdial/sshdial/internal/tty"
 )
 
-func TestReadersThatShareAFileCanAllBeCancelled(t *testing.T) {
+func TestAReaderThatWakesToFindTheInputTakenDoesNotWait(t *testing.T) {
 	var ends [2]int
 	require.NoError(t, syscall.Pipe(ends[:])) // unlike os.Pipe's, these block, as os.Stdin does
-	in, out := os.NewFile(uintptr(ends[0]), "in"), os.NewFile(uintptr(ends[1]), "out")
+	in, out := unchangedFile{os.NewFile(uintptr(ends[0]), "in")}, os.NewFile(uintptr(ends[1]), "out")
 	defer in.Close()
-	defer out.Close()
+	_, err := out.WriteString("x")
+	require.NoError(t, err)
 
-	var reading sync.WaitGroup
-	taken, passed := io.Pipe()
-	readers := make([]*tty.Reader, 8)
-	for i := range readers {
-		reader, err := tty.NewReader(in)
+	buf := make([]byte, 8)
+	for _, want := range []string{"x", ""} {
+		n, err := in.Read(buf)
 		require.NoError(t, err)
-		readers[i] = reader
-		reading.Go(func() {
-			defer reader.Close()
-			_, _ = io.Copy(passed, reader)
-		})
+		assert.Equal(t, want, string(buf[:n]))
 	}
-	for range 2000 {
-		_, err := out.WriteString("x")
-		require.NoError(t, err)
-		_, err = taken.Read(make([]byte, 1))
-		require.NoError(t, err)
-	}
-	for _, reader := range readers {
-		reader.Cancel()
-	}
-	ended := make(chan struct{})
-	go func() { reading.Wait(); close(ended) }()
-	require.True(t, await.Within(10*time.Second, ended), "a Read is still waiting for input")
+	require.NoError(t, out.Close())
+	reader, err := NewReader(in.File)
+	require.NoError(t, err)
+	defer reader.Close()
+	_, err = reader.Read(buf)
+	assert.ErrorIs(t, err, io.EOF)
 }

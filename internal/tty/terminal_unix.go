@@ -16,7 +16,7 @@ func openTerminal() (in, out *os.File, err error) {
 
 // questionMode has the terminal edit one line. While echo is off, Ctrl-C ends that line in place of raising
 // a signal, which would kill a program that has no handler. restore can drop what is half typed.
-func questionMode(in *os.File, echo bool) (restore func(dropInput bool), err error) {
+func questionMode(in *os.File, q question) (restore func(dropInput bool), err error) {
 	fd := int(descriptor(in))
 	before, err := unix.IoctlGetTermios(fd, getTermios)
 	if err != nil {
@@ -26,22 +26,23 @@ func questionMode(in *os.File, echo bool) (restore func(dropInput bool), err err
 	mode.Iflag |= unix.ICRNL
 	mode.Oflag |= unix.OPOST
 	mode.Lflag |= unix.ICANON | unix.ECHO
-	if !echo {
+	if !q.echo {
 		mode.Lflag &^= unix.ECHO | unix.ECHONL | unix.ISIG
 	}
 	if mode.Lflag&unix.ISIG == 0 { // as it also is in raw mode
 		mode.Cc[unix.VEOL] = ctrlC
 	}
-	if err := unix.IoctlSetTermios(fd, setTermios, &mode); err != nil {
+	if err := setMode(fd, &mode, !q.repeated); err != nil {
 		return nil, err
 	}
-	return func(dropInput bool) {
-		if dropInput {
-			_ = unix.IoctlSetTermios(fd, flushAndSetTermios, before)
-		} else {
-			_ = unix.IoctlSetTermios(fd, setTermios, before)
-		}
-	}, nil
+	return func(dropInput bool) { _ = setMode(fd, before, dropInput) }, nil
+}
+
+func setMode(fd int, mode *unix.Termios, dropInput bool) error {
+	if dropInput {
+		return unix.IoctlSetTermios(fd, flushAndSetTermios, mode)
+	}
+	return unix.IoctlSetTermios(fd, setTermios, mode)
 }
 
 // raiseInterrupt signals the process group, as the terminal would have.

@@ -19,18 +19,21 @@ func openTerminal() (in, out *os.File, err error) {
 }
 
 // questionMode has the console edit one line. restore can drop what is half typed.
-func questionMode(in *os.File, echo bool) (restore func(dropInput bool), err error) {
+func questionMode(in *os.File, q question) (restore func(dropInput bool), err error) {
 	console := windows.Handle(descriptor(in))
 	var before uint32
 	if err := windows.GetConsoleMode(console, &before); err != nil {
 		return nil, err
 	}
 	mode := before | windows.ENABLE_LINE_INPUT | windows.ENABLE_PROCESSED_INPUT | windows.ENABLE_ECHO_INPUT
-	if !echo {
+	if !q.echo {
 		mode &^= windows.ENABLE_ECHO_INPUT
 	}
 	if err := windows.SetConsoleMode(console, mode); err != nil {
 		return nil, err
+	}
+	if !q.repeated {
+		_ = windows.FlushConsoleInputBuffer(console)
 	}
 	return func(dropInput bool) {
 		if dropInput {
