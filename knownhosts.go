@@ -110,7 +110,7 @@ func (k KnownHosts) Algorithms(addr string) ([]string, error) {
 
 // checker also returns the default host key algorithms.
 func (k KnownHosts) checker(addr string) (c hostkey.Checker, algorithms []string, err error) {
-	c = hostkey.Checker{Host: addr, Hash: k.Hash, Trust: k.Prompt.trust(), FilesNamed: len(k.Files) > 0, Standalone: true}
+	c = hostkey.Checker{Host: addr, Hash: k.Hash, Trust: k.Prompt.trust(), Standalone: true}
 	if host, port, splitErr := net.SplitHostPort(addr); splitErr == nil {
 		c.Host = host
 		c.Port, err = net.LookupPort("tcp", port)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"strings"
 
@@ -53,8 +52,7 @@ type answer struct {
 
 // search tries the way at first and then the others, and returns the conn and index of the one that works.
 func (d *Dialer) search(ctx context.Context, a attempt, first int) (net.Conn, int, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, d.timeout,
-		fault.Worded(fmt.Sprintf("timed out after %s", d.timeout), os.ErrDeadlineExceeded, context.DeadlineExceeded))
+	ctx, cancel := context.WithTimeoutCause(ctx, d.timeout, fault.TimedOut(fmt.Sprintf("timed out after %s", d.timeout)))
 	defer cancel()
 	order := []int{first}
 	for i := range d.ways {

@@ -3,6 +3,7 @@ package libvirtdial
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -69,7 +70,7 @@ func unixWays(u libvirtURI) (ways []way) {
 
 func connectFailure(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		err = fault.Worded(await.Cause(ctx).Error()+" while connecting", await.Cause(ctx))
+		err = fmt.Errorf("%w while connecting", await.Cause(ctx))
 	}
 	return fault.At(fault.Connect, "", err)
 }

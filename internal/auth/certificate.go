@@ -90,11 +90,11 @@ func hasExpired(cert *ssh.Certificate) bool { return cert.ValidBefore <= uint64(
 
 // CertificateForbidsForwarding reports whether the server accepted a certificate that lacks permit-port-forwarding.
 func (l *Login) CertificateForbidsForwarding() bool {
-	return l.count(func(a *attempt) bool {
+	return l.some(func(a *attempt) bool {
 		if !a.accepted || a.cert == nil {
 			return false
 		}
 		_, permits := a.cert.Extensions["permit-port-forwarding"]
 		return !permits
-	}) > 0
+	})
 }

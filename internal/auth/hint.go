@@ -14,21 +14,20 @@ func takesPasswords(methods []string) bool {
 
 // hint gives the likeliest way to mend a refused login.
 func (l *Login) hint(hungUp bool) string {
-	some := func(matches func(*attempt) bool) bool { return l.count(matches) > 0 }
 	refusedKeys := l.count(func(a *attempt) bool { return a.refused && a.method == methodPublicKey })
-	locked := some(func(a *attempt) bool { return errors.Is(a.err, errPassphrase) })
-	lockedAndWanted := some(func(a *attempt) bool { return errors.Is(a.err, errPassphrase) && a.method != "" })
+	locked := l.some(func(a *attempt) bool { return errors.Is(a.err, errPassphrase) })
+	lockedAndWanted := l.some(func(a *attempt) bool { return errors.Is(a.err, errPassphrase) && a.method != "" })
 	takesKeys := slices.Contains(l.allowed, methodPublicKey)
 	switch {
 	case hungUp && !l.abandoned && refusedKeys > 1:
 		return "too many keys were offered for the server's MaxAuthTries: name the right one with Config.Auth or keyfile=, or with IdentityFile and IdentitiesOnly yes"
-	case lockedAndWanted, locked && l.count(func(a *attempt) bool { return a.refused }) == 0:
+	case lockedAndWanted, locked && !l.some(func(a *attempt) bool { return a.refused }):
 		return passphraseHint
-	case some(func(a *attempt) bool { return a.refused && a.method != methodPublicKey }):
+	case l.some(func(a *attempt) bool { return a.refused && a.method != methodPublicKey }):
 		return "check the user name and the password"
 	case l.partials > 0:
 		return "the server wants a further method (its AuthenticationMethods): give a second key, a password or Prompt.Secret"
-	case some(func(a *attempt) bool { return a.refused && a.cert != nil && hasExpired(a.cert) }):
+	case l.some(func(a *attempt) bool { return a.refused && a.cert != nil && hasExpired(a.cert) }):
 		return "renew the certificate, which has expired"
 	case refusedKeys > 0:
 		hint := fmt.Sprintf("the key is probably not in the authorized_keys of %q on that host, or the user name is wrong (a new cloud host gets the key from its metadata service, some time after sshd starts)", l.Settings.User)

@@ -39,7 +39,7 @@ func (l *Login) begin(what, method string) *attempt {
 
 // skip records a credential that cannot be tried.
 func (l *Login) skip(what string, err error) {
-	if !slices.ContainsFunc(l.attempts, func(a *attempt) bool { return a.what == what }) {
+	if !l.some(func(a *attempt) bool { return a.what == what }) {
 		l.Log.Debug("skipped", "credential", what, "reason", fault.Escape(err.Error()))
 		l.attempts = append(l.attempts, &attempt{what: what, err: err})
 	}
@@ -93,6 +93,10 @@ func (l *Login) count(matches func(*attempt) bool) (n int) {
 	return n
 }
 
+func (l *Login) some(matches func(*attempt) bool) bool {
+	return slices.ContainsFunc(l.attempts, matches)
+}
+
 // ExplainsHangUp reports whether a server that closed without a word probably did so because of this
 // Login: Dropbear does after too many tries, and Go servers do when a question is left unanswered.
 func (l *Login) ExplainsHangUp() bool {
@@ -139,7 +143,7 @@ var ErrNoCredential = errors.New("there is no usable credential")
 // lacksCredentials reports that nothing could be offered, and that no file, agent or prompt may yet bring a credential.
 func (l *Login) lacksCredentials() bool {
 	return slices.Contains(l.allowed, methodPublicKey) && l.Settings.IdentityAgent == "" && l.peer.Ask == nil &&
-		l.count(func(a *attempt) bool { return a.method != "" }) == 0 &&
+		!l.some(func(a *attempt) bool { return a.method != "" }) &&
 		!slices.ContainsFunc(slices.Concat(l.Explicit, l.FromURI), func(s Source) bool { return s.Kind != Key }) &&
 		!slices.ContainsFunc(l.Settings.IdentityFiles, func(id sshconfig.Identity) bool { return id.Origin != sshconfig.Origin{} })
 }

@@ -3,9 +3,11 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 )
 
 // Stage is a step on the way to a working connection.
@@ -90,6 +92,11 @@ func At(stage Stage, host string, err error) *Error {
 // Worded returns an error that reads as text, escaped, and matches each cause under errors.Is and errors.As.
 func Worded(text string, causes ...error) error {
 	return &worded{text: Escape(text), causes: causes}
+}
+
+// TimedOut returns an error that reads as text, and matches both a socket's and a context's deadline.
+func TimedOut(text string) error {
+	return Worded(text, os.ErrDeadlineExceeded, context.DeadlineExceeded)
 }
 
 type worded struct {

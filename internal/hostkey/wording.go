@@ -30,25 +30,7 @@ func refusal(text, hint string, causes ...error) error {
 // unknownError puts outcome straight after "is unknown".
 func (k *check) unknownError(found finding, outcome string, cause error) error {
 	text := fmt.Sprintf("the host key of %s, %s, is unknown%s", k.name(), describe(k.offer.key), outcome)
-	keep := "pin it in Config.HostKeys"
-	if k.JumpHost {
-		keep = "add it to known_hosts (pins cover the destination only)"
-	}
-	switch {
-	case k.Standalone && len(k.UserFiles) > 0:
-		keep = "add it to " + k.UserFiles[0]
-	case k.Standalone:
-		keep = "name a file that holds it in KnownHosts.Files"
-	case len(k.UserFiles) == 0:
-		keep += " or name a file that holds it in Config.KnownHostsFiles"
-	case !k.FilesNamed:
-		keep += " or connect once with ssh"
-	case k.JumpHost:
-		keep = "add it to " + k.UserFiles[0] + " (pins cover the destination only)"
-	default:
-		keep += " or add it to " + k.UserFiles[0]
-	}
-	hint := "check that fingerprint, then " + keep + ", or trust new hosts with HostKeyAcceptNew (StrictHostKeyChecking accept-new)"
+	hint := "check that fingerprint, then " + k.wayToKeep() + ", or trust new hosts with HostKeyAcceptNew (StrictHostKeyChecking accept-new)"
 	switch {
 	case found.certFlaw != "":
 		text += flawClause(found.certFlaw)
@@ -60,6 +42,28 @@ func (k *check) unknownError(found finding, outcome string, cause error) error {
 		text += fmt.Sprintf(", and a known_hosts file could not be read (%v)", found.unread[0])
 	}
 	return refusal(text, hint, fault.ErrHostKeyUnknown, &knownhosts.KeyError{}, cause)
+}
+
+// wayToKeep says where the key of an unknown host should go.
+func (k *check) wayToKeep() string {
+	const noPins = " (pins cover the destination only)"
+	first := "pin it in Config.HostKeys"
+	if k.JumpHost {
+		first = "add it to known_hosts" + noPins
+	}
+	switch {
+	case k.Standalone && len(k.UserFiles) == 0:
+		return "name a file that holds it in KnownHosts.Files"
+	case k.Standalone:
+		return "add it to " + k.UserFiles[0]
+	case len(k.UserFiles) == 0:
+		return first + " or name a file that holds it in Config.KnownHostsFiles"
+	case !k.FilesNamed:
+		return first + " or connect once with ssh"
+	case k.JumpHost:
+		return "add it to " + k.UserFiles[0] + noPins
+	}
+	return first + " or add it to " + k.UserFiles[0]
 }
 
 func (k *check) promptError(err error) error {

@@ -150,4 +150,4 @@ func (c *client) broke(sshErr error) error {
 	return c.err()
 }
 
-var errClosed = fault.Worded("the Dialer is closed", net.ErrClosed)
+var errClosed = await.Own(fault.Worded("the Dialer is closed", net.ErrClosed))

@@ -3,7 +3,6 @@ package link
 import (
 	"context"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -21,7 +20,7 @@ type clock struct {
 func withClock(ctx context.Context, limit time.Duration) (context.Context, *clock, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	c := &clock{ends: time.Now().Add(limit), timer: time.AfterFunc(limit, func() {
-		cancel(await.Own(fault.Worded(fmt.Sprintf("timed out after %s", limit), os.ErrDeadlineExceeded, context.DeadlineExceeded)))
+		cancel(await.Own(fault.TimedOut(fmt.Sprintf("timed out after %s", limit))))
 	})}
 	return ctx, c, func() {
 		c.timer.Stop()

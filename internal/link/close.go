@@ -53,10 +53,10 @@ func (l *Link) Close() error { return l.close() }
 
 func (l *Link) shutDown() error {
 	l.mu.Lock()
-	l.stop(await.Own(errClosed))
+	l.stop(errClosed)
 	for _, pending := range []*login{l.mainLogin, l.spareLogin} {
 		if pending != nil {
-			pending.cancel(await.Own(errClosed))
+			pending.cancel(errClosed)
 		}
 	}
 	owned, conns, clients := slices.Collect(maps.Keys(l.owned)), maps.Clone(l.conns), slices.Clone(l.spares)
@@ -135,18 +135,6 @@ func (c *client) drain(conns []*stream.Conn) error {
 		}
 	}
 	return nil
-}
-
-// connsOf returns the conns that c carries.
-func (l *Link) connsOf(c *client) (conns []*stream.Conn) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for conn, carrier := range l.conns {
-		if carrier == c {
-			conns = append(conns, conn)
-		}
-	}
-	return conns
 }
 
 // Backlog returns the bytes that the open conns have sent, and whether any wait to be sent.

@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -76,15 +77,21 @@ func (c *client) check(ctx context.Context) error {
 			return nil
 		}
 	}
-	silence := fault.Worded(fmt.Sprintf("the server was silent for %s", c.hop.Timeout))
-	if len(c.link.connsOf(c)) > 0 {
+	silence := fmt.Sprintf("the server was silent for %s", c.hop.Timeout)
+	if c.hasConns() {
 		return &fault.Error{
-			Stage: fault.Connect, Host: c.hop.Name, Err: fault.Worded(silence.Error(), os.ErrDeadlineExceeded, context.DeadlineExceeded),
+			Stage: fault.Connect, Host: c.hop.Name, Err: fault.TimedOut(silence),
 			Hint: "the connection is busy or dead: keepalives will tell which",
 		}
 	}
-	c.end(c.lost(silence))
+	c.end(c.lost(errors.New(silence)))
 	return nil
+}
+
+func (c *client) hasConns() bool {
+	c.link.mu.Lock()
+	defer c.link.mu.Unlock()
+	return slices.Contains(slices.Collect(maps.Values(c.link.conns)), c)
 }
 
 // probe returns a channel that is closed when a request sent after this call is answered. Callers share requests.

@@ -102,7 +102,7 @@ func (l *Link) name() string {
 // scope returns a context that also ends when the Link is closed.
 func (l *Link) scope(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(l.life, func() { cancel(await.Own(context.Cause(l.life))) })
+	stop := context.AfterFunc(l.life, func() { cancel(context.Cause(l.life)) })
 	return ctx, func() {
 		stop()
 		cancel(nil)
