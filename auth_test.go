@@ -258,6 +258,18 @@ func TestUserCertificates(t *testing.T) {
 	requireFailure(t, connect(t, host.URI(), trusting(host, sshdial.KeyFile(expired.Path))), sshdial.StageAuth, sshdial.ErrAuth, "expired 1970-01-02")
 }
 
+func TestCertificateFileFindsAnEncryptedKeyByItsName(t *testing.T) {
+	t.Parallel()
+	host, authority := startSSHD(t), rig.NewKey(t, rig.Ed25519)
+	host.Authorize(authority, "cert-authority")
+	key := authority.CertifyUser(t, rig.NewKey(t, rig.ECDSA), host.User)
+	require.NoError(t, rig.SystemOpenSSH(t).Command(t, rig.Dir(t), "ssh-keygen", "-p", "-m", "PEM", "-P", "", "-N", "right-one", "-f", key.Path).Run())
+	require.NoError(t, os.Remove(key.Path+".pub"))
+	cfg := withOptions(trusting(host), "CertificateFile="+key.Path+"-cert.pub")
+	answering(cfg, "right-one")
+	assert.NoError(t, connect(t, host.URI(), cfg))
+}
+
 func TestPasswords(t *testing.T) {
 	t.Parallel()
 	server := rig.StartSSHD(t, rig.SSHDConfig{Password: "p@ss/word"})

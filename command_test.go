@@ -298,3 +298,21 @@ func TestAClosedCommandIsLetGoOnceItHasExited(t *testing.T) {
 	require.NoError(t, err)
 	assert.NoError(t, receive(t, inBackground(d.Close)))
 }
+
+func TestNoOtherAgentStandsInForOneThatForwardAgentNames(t *testing.T) {
+	t.Parallel()
+	host := startSSHD(t)
+	d := newDialer(t, host.URI(), login(host, "IdentityAgent="+agentWith(t, 1).Socket, "ForwardAgent=$SSHDIAL_NOT_SET"))
+	requireFailure(t, d.Run(t.Context(), sshdial.Command{Line: "true", ForwardAgent: true}), sshdial.StageConfig, nil, "no agent to forward")
+}
+
+func TestLingeringDoesNotUseUpClosesPatience(t *testing.T) {
+	t.Parallel()
+	d := dialerOnSSHD(t)
+	// It dies of its first output after the linger, which comes later than Close would wait from the start.
+	conn, err := d.DialCommand(t.Context(), "cat >/dev/null; while sleep 5; do echo tick; done")
+	require.NoError(t, err)
+	_, err = conn.Write(make([]byte, 32<<10))
+	require.NoError(t, err)
+	assert.NoError(t, d.Close())
+}

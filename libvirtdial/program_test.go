@@ -65,6 +65,15 @@ func TestCommandIsRefusedWhenItWouldBypassAPin(t *testing.T) {
 	requireFailure(t, err, sshdial.StageConfig, "Config.HostKeys")
 }
 
+func TestCommandWarnsWhenTheURITurnsTheHostKeyCheckOff(t *testing.T) {
+	t.Parallel()
+	for policy, warns := range map[sshdial.HostKeyPolicy]bool{sshdial.HostKeyDefault: true, sshdial.HostKeyStrict: false} {
+		var log rig.Transcript
+		newDialer(t, "qemu+ssh://kvm/system?command=/bin/false&no_verify=1", &sshdial.Config{AllowURICommand: true, HostKeyPolicy: policy, Logger: log.Logger()})
+		assert.Equal(t, warns, strings.Contains(log.String(), "not to check the host key"), policy)
+	}
+}
+
 func TestAProgramsFailureHoldsWhatItSaid(t *testing.T) {
 	t.Parallel()
 	dir := rig.Dir(t)
