@@ -6,14 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/hostkey"
 	"github.com/sshdial/sshdial/internal/link"
 	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 	"github.com/sshdial/sshdial/internal/urisyntax"
 )
@@ -70,21 +73,31 @@ type Config struct {
 
 	// Logger gets warnings and progress, and at debug level what ssh -v would tell. Nil is silent.
 	Logger *slog.Logger
+
+	// SettingNames words errors and logs in the program's own terms. It maps the Go name of each setting that
+	// the program offers to what its users call it: "Auth": "private_key". When it is not nil, no other setting
+	// is named, and remedies that need one are left out of hints.
+	//
+	// The keys are the names of Config's other fields, and Agent, Key, KeyFile, Signer, Password, WithPassphrase,
+	// WithCertificate, WaitReady, Diagnose and URI. Any other is an error. Hints suggest ssh_config keywords
+	// only with ConfigFile or Options, and URI parameters only with URI.
+	SettingNames map[string]string
 }
 
 // options checks and copies a Config and a URI. It reads no file.
 func (c *Config) options(u URI) (link.Options, error) {
-	if err := checkDestination(u); err != nil {
+	if err := cmp.Or(fault.CheckNames(c.SettingNames), c.checkDestination(u)); err != nil {
 		return link.Options{}, err
 	}
+	names := maps.Clone(c.SettingNames)
 	r := route.Request{
 		Query: sshconfig.Query{
 			Host: u.host, User: u.user, Port: u.port,
 			Options: slices.Clone(c.Options), File: c.ConfigFile, Isolated: c.Isolated,
-			Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+			Log: fault.RewordLog(cmp.Or(c.Logger, slog.New(slog.DiscardHandler)), names),
 		},
 		Timeout: c.Timeout, KeepAlive: c.KeepAlive, OwnDialer: c.DialContext != nil,
-		Libssh: strings.Contains(u.scheme, "libssh"),
+		Libssh: strings.Contains(u.scheme, "libssh"), Names: names,
 	}
 	if err := cmp.Or(r.ReadParams(u.query, u.scheme != "ssh"), c.readChoices(&r), sshconfig.CheckOptions(c.Options)); err != nil {
 		return link.Options{}, err
@@ -102,11 +115,11 @@ func (c *Config) options(u URI) (link.Options, error) {
 	return options, nil
 }
 
-func checkDestination(u URI) error {
+func (c *Config) checkDestination(u URI) error {
 	transport := u.scheme[strings.LastIndexByte(u.scheme, '+')+1:]
 	switch {
 	case u.scheme != "" && !route.IsSSH(transport):
-		return &Error{Err: fmt.Errorf("the scheme %s does not name SSH", u.scheme), Hint: "use ssh:// or driver+ssh://, or package libvirtdial for libvirt's other transports"}
+		return &Error{Err: fmt.Errorf("the scheme %s does not name SSH", u.scheme), Hint: c.schemeHint()}
 	case u.host == "":
 		return errors.New("the URI has no host")
 	case u.port < 0 || u.port > 65535:
@@ -117,11 +130,26 @@ func checkDestination(u URI) error {
 	return urisyntax.CheckNames(u.user, u.host)
 }
 
+func (c *Config) schemeHint() string {
+	if c.SettingNames != nil {
+		return "use ssh:// or driver+ssh://"
+	}
+	return "use ssh:// or driver+ssh://, or package libvirtdial for libvirt's other transports"
+}
+
+// index words a position in one of Config's lists. The program's own setting need not be a list, so it gets none.
+func (c *Config) index(i int) string {
+	if c.SettingNames != nil {
+		return ""
+	}
+	return fmt.Sprintf("[%d]", i)
+}
+
 func (c *Config) readChoices(r *route.Request) (err error) {
 	for i, a := range c.Auth {
 		source := a.open()
 		if err := source.Check(); err != nil {
-			return fmt.Errorf("in Config.Auth[%d]: %w", i, err)
+			return fault.Errorf("in %s%s: %w", setting.Auth, c.index(i), err)
 		}
 		r.Config.Auth = append(r.Config.Auth, source)
 	}
@@ -137,11 +165,11 @@ func (c *Config) readChoices(r *route.Request) (err error) {
 	case err != nil:
 		return err
 	case len(c.HostKeys) > 0 && c.HostKeyPolicy == HostKeyInsecureIgnore:
-		return &Error{Err: errors.New("the Config both pins HostKeys and says HostKeyInsecureIgnore"), Hint: "remove one of them"}
+		return &Error{Err: fault.Errorf("%s pins a key, but %s says to check none", setting.HostKeys, setting.InsecureIgnore), Hint: "remove one of them"}
 	case slices.Contains(c.KnownHostsFiles, ""):
-		return errors.New("a path in Config.KnownHostsFiles is empty")
+		return fault.Errorf("a path in %s is empty", setting.KnownHostsFiles)
 	case c.Timeout < 0:
-		return errors.New("a negative Config.Timeout has no meaning")
+		return fault.Errorf("a negative value for %s has no meaning", setting.Timeout)
 	}
 	return nil
 }

@@ -41,13 +41,14 @@ func New(target string, cfg *Config) (*Dialer, error) {
 // The URI may have the parameters keyfile, sshauth, knownhosts (or known_hosts), known_hosts_verify,
 // no_verify and no_tty. With the scheme "ssh", any other is an error.
 func NewFromURI(u URI, cfg *Config) (*Dialer, error) {
-	options, err := cmp.Or(cfg, &Config{}).options(u)
+	cfg = cmp.Or(cfg, &Config{})
+	options, err := cfg.options(u)
 	if err != nil {
 		var host string
 		if u.host != "" && urisyntax.CheckNames("", u.host) == nil {
 			host = route.Name(u.host, u.port)
 		}
-		return nil, fault.At(StageConfig, host, err)
+		return nil, fault.Reword(fault.At(StageConfig, host, err), cfg.SettingNames)
 	}
 	return new(Dialer(link.New(options))), nil
 }

@@ -48,3 +48,10 @@ var (
 	// ErrConnectionLost means that the SSH connection broke. The next call logs in again.
 	ErrConnectionLost = fault.ErrConnectionLost
 )
+
+// Retryable reports whether the call that returned err may succeed with nobody acting: after a lost connection,
+// a timeout, or a host or target that cannot be reached. It is false for a refused login, an untrusted host key,
+// bad configuration, the server's policy, a command that failed, a cancelled call, and nil.
+//
+// A command whose connection was lost may have run, so repeat only one that is safe to run twice.
+func Retryable(err error) bool { return fault.Retryable(err) }

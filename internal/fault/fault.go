@@ -39,6 +39,8 @@ type Error struct {
 	Host  string // the hop that failed
 	Hint  string // what to do next; may be empty
 	Err   error  // the cause
+
+	advice *Hint // what Hint was worded from, if it names settings; a pointer keeps Error comparable
 }
 
 // Prefix begins the text of every Error.

@@ -84,3 +84,12 @@ func editDistance(a, b string) int {
 	}
 	return row[len(b)]
 }
+
+// UnknownWord returns the error for a word that is not among the known ones. Its hint gives the nearest, or all.
+func UnknownWord(what, word string, known []string) error {
+	hint := "the known ones are " + strings.Join(known, ", ")
+	if nearest := Nearest(word, known); nearest != "" {
+		hint = "did you mean " + nearest + "?"
+	}
+	return &Error{Err: fmt.Errorf("unknown %s %q", what, Clip(word, 40)), Hint: hint}
+}

@@ -32,7 +32,7 @@ func (r *Request) ReadParams(query urisyntax.Query, othersAllowed bool) (err err
 		case name == "no_tty":
 			r.NoTTY, err = query.Flag(name)
 		case !slices.Contains(ParamNames(), name) && !othersAllowed:
-			err = unknownWord("URI parameter", name, ParamNames())
+			err = fault.UnknownWord("URI parameter", name, ParamNames())
 		case value != "":
 			err = r.readParam(name, value)
 		}
@@ -66,7 +66,7 @@ func (r *Request) readParam(name, value string) error {
 	case "known_hosts_verify":
 		policy, known := map[string]hostkey.Policy{"normal": hostkey.Ask, "auto": hostkey.AcceptNew, "ignore": hostkey.Ignore}[strings.ToLower(value)]
 		if !known {
-			return unknownWord("known_hosts_verify value", value, []string{"normal", "auto", "ignore"})
+			return fault.UnknownWord("known_hosts_verify value", value, []string{"normal", "auto", "ignore"})
 		}
 		r.URI.Policy = &policy
 	case "sshauth":
@@ -79,7 +79,7 @@ func (r *Request) readOrder(list string) error {
 	parts := []string{"agent", "privkey", "password", "ssh-password", "keyboard-interactive"}
 	for part := range strings.SplitSeq(strings.ToLower(list), ",") {
 		if part = strings.TrimSpace(part); !slices.Contains(parts, part) {
-			return unknownWord("sshauth method", part, parts)
+			return fault.UnknownWord("sshauth method", part, parts)
 		}
 		if part = strings.TrimPrefix(part, "ssh-"); !slices.Contains(r.Order, part) {
 			r.Order = append(r.Order, part)
@@ -111,12 +111,4 @@ func ExpandVariables(param, path string) (_ string, err error) {
 		return value
 	})
 	return path, err
-}
-
-func unknownWord(what, word string, known []string) error {
-	hint := "the known ones are " + strings.Join(known, ", ")
-	if nearest := fault.Nearest(word, known); nearest != "" {
-		hint = "did you mean " + nearest + "?"
-	}
-	return &fault.Error{Err: fmt.Errorf("unknown %s %q", what, fault.Clip(word, 40)), Hint: hint}
 }

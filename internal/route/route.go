@@ -19,6 +19,7 @@ import (
 	"github.com/sshdial/sshdial/internal/auth"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/hostkey"
+	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 )
 
@@ -38,7 +39,8 @@ type Request struct {
 	NoTTY              bool
 	Libssh             bool // the transport is one for which virsh keeps its own known_hosts
 	Timeout, KeepAlive time.Duration
-	OwnDialer          bool // the program opens the first hop
+	OwnDialer          bool          // the program opens the first hop
+	Names              setting.Names // for fault.Reword
 }
 
 // Choices are the matters on which both a Config and a URI can have a say.

@@ -1,0 +1,97 @@
+package fault
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sshdial/sshdial/internal/setting"
+)
+
+// Hint is advice as data, so that it can be worded for the program that shows it. It reads
+// "CAUSE: REMEDY, or REMEDY". Advice that names no setting can go straight into Error.Hint.
+type Hint struct {
+	Cause    string // the likely cause; empty unless there is good reason to think so
+	Remedies []Remedy
+}
+
+// Remedy is one thing that the user can do. Any other may be left out, so it must make sense by itself.
+type Remedy struct {
+	format string
+	args   []any
+}
+
+// Try returns a Remedy, formatted as by fmt.Sprintf. It is left out of a hint when an argument
+// is a setting.Setting that the program does not offer.
+func Try(format string, args ...any) Remedy { return Remedy{format, args} }
+
+// Advise returns the Hint for a cause, which may be empty, and its remedies.
+func Advise(cause string, remedies ...Remedy) Hint { return Hint{cause, remedies} }
+
+// Or returns a copy of h with further remedies.
+func (h Hint) Or(remedies ...Remedy) Hint {
+	return Hint{h.Cause, slices.Concat(h.Remedies, remedies)}
+}
+
+// Text words the hint for a program.
+func (h Hint) Text(names setting.Names) string {
+	var remedies []string
+	for _, r := range h.Remedies {
+		if args, offered := nameSettings(r.args, names); offered {
+			remedies = append(remedies, fmt.Sprintf(r.format, args...))
+		}
+	}
+	text := strings.Join(remedies, ", or ")
+	if h.Cause != "" && text != "" {
+		return h.Cause + ": " + text
+	}
+	return h.Cause + text
+}
+
+// nameSettings returns args with each setting replaced by its name, and whether the program offers them all.
+func nameSettings(args []any, names setting.Names) (named []any, allOffered bool) {
+	named, allOffered = slices.Clone(args), true
+	for i, arg := range args {
+		if s, ok := arg.(setting.Setting); ok {
+			name, offered := s.Name(names)
+			named[i], allOffered = name, allOffered && offered
+		}
+	}
+	return named, allOffered
+}
+
+// WithHint returns a copy of e whose Hint is h, under Go's names until Reword gives it the program's.
+func WithHint(e *Error, h Hint) *Error {
+	hinted := *e
+	hinted.Hint, hinted.advice = h.Text(nil), &h
+	return &hinted
+}
+
+// Hinted returns an Error with a cause and a hint. At gives it a stage and a host.
+func Hinted(err error, h Hint) *Error { return WithHint(&Error{Err: err}, h) }
+
+// HintOf returns e's hint as data. Use it to pass a hint on to another Error, since the string cannot be reworded.
+func HintOf(e *Error) Hint {
+	switch {
+	case e.advice != nil && e.advice.Text(nil) == e.Hint: // else the field has been assigned since
+		return *e.advice
+	case e.Hint == "":
+		return Hint{}
+	}
+	return Advise("", Try("%s", e.Hint))
+}
+
+// Errorf is fmt.Errorf for a cause that names a setting. Reword replaces each argument that is a
+// setting.Setting by the program's name for it, or else by a plain description.
+func Errorf(format string, args ...any) error {
+	return &namingError{err: fmt.Errorf(format, args...), format: format, args: args}
+}
+
+type namingError struct {
+	err    error // under Go's names
+	format string
+	args   []any
+}
+
+func (e *namingError) Error() string { return e.err.Error() }
+func (e *namingError) Unwrap() error { return e.err }
