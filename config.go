@@ -97,9 +97,9 @@ func (c *Config) options(u URI) (link.Options, error) {
 			Log: fault.RewordLog(cmp.Or(c.Logger, slog.New(slog.DiscardHandler)), names),
 		},
 		Timeout: c.Timeout, KeepAlive: c.KeepAlive, OwnDialer: c.DialContext != nil,
-		Libssh: strings.Contains(u.scheme, "libssh"), Names: names,
+		Names: names,
 	}
-	if err := cmp.Or(r.ReadParams(u.query, u.scheme != "ssh"), c.readChoices(&r), sshconfig.CheckOptions(c.Options)); err != nil {
+	if err := cmp.Or(r.ReadParams(u.scheme, u.query), c.readChoices(&r), sshconfig.CheckOptions(c.Options)); err != nil {
 		return link.Options{}, err
 	}
 	if password, given := u.Password(); given {

@@ -208,7 +208,7 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 		{"qemu+tls://kvm/system", nil, "does not name SSH"},
 		{"qemu+ssh:///system", nil, "no host"},
 		{"ssh://kvm?keyfil=x", nil, "did you mean keyfile?"},
-		{"ssh://kvm?no_verify=true", nil, "0 or 1"},
+		{"ssh://kvm?no_verify=maybe", nil, "0 or 1"},
 		{"ssh://kvm?no_verify", nil, "0 or 1"},
 		{"ssh://kvm?known_hosts_verify=ignored", nil, "did you mean ignore?"},
 		{"ssh://kvm?sshauth=agent,privatekey", nil, "did you mean privkey?"},

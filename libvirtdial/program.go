@@ -5,9 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/sshdial/sshdial"
@@ -81,8 +79,10 @@ func sshArgs(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (args []string
 	if len(cfg.Auth) > 0 || cfg.Isolated {
 		log.Warn("Config.Auth and Config.Isolated have no effect on the program in command=", "host", u.hostName())
 	}
-	var r route.Request
-	if err := r.ReadParams(u.query(), true); err != nil {
+	r := route.Request{Config: route.Choices{KnownHosts: cfg.KnownHostsFiles, Policy: map[sshdial.HostKeyPolicy]*hostkey.Policy{
+		sshdial.HostKeyStrict: new(hostkey.Strict), sshdial.HostKeyAcceptNew: new(hostkey.AcceptNew), sshdial.HostKeyInsecureIgnore: new(hostkey.Ignore),
+	}[cfg.HostKeyPolicy]}}
+	if err := r.ReadParams(u.Scheme(), u.query()); err != nil {
 		return nil, err
 	}
 	if cfg.HostKeyPolicy == sshdial.HostKeyDefault && r.URI.Policy != nil && *r.URI.Policy == hostkey.Ignore {
@@ -94,49 +94,18 @@ func sshArgs(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (args []string
 	if u.User() != "" {
 		args = append(args, "-l", u.User())
 	}
-	for _, key := range r.URI.Auth {
-		args = append(args, "-i", key.Path)
+	for _, path := range r.KeyFiles() {
+		args = append(args, "-i", path)
 	}
 	if cfg.ConfigFile != "" {
 		args = append(args, "-F", cfg.ConfigFile)
 	}
 	args = append(args, "-T", "-e", "none")
-	for _, option := range sshOptions(r, cfg) {
+	for _, option := range append(r.VirshOptions(), cfg.Options...) {
 		args = append(args, "-o", option)
 	}
 	script, err := remoteScript(u)
 	return append(args, "--", u.Host(), shell.Script(script)), err
-}
-
-// sshOptions is in order of precedence, since ssh keeps the first value that it gets.
-func sshOptions(r route.Request, cfg *sshdial.Config) (options []string) {
-	if r.NoTTY {
-		options = append(options, "BatchMode=yes")
-	}
-	checking := map[sshdial.HostKeyPolicy]string{
-		sshdial.HostKeyStrict: "yes", sshdial.HostKeyAcceptNew: "accept-new", sshdial.HostKeyInsecureIgnore: "no",
-	}[cfg.HostKeyPolicy]
-	if r.URI.Policy != nil {
-		checking = cmp.Or(checking, map[hostkey.Policy]string{hostkey.Ask: "ask", hostkey.AcceptNew: "accept-new", hostkey.Ignore: "no"}[*r.URI.Policy])
-	}
-	if checking != "" {
-		options = append(options, "StrictHostKeyChecking="+checking)
-	}
-	files := slices.Clone(cfg.KnownHostsFiles)
-	if len(files) == 0 {
-		files = r.URI.KnownHosts
-	}
-	for i, file := range files {
-		files[i] = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%").Replace(file) + `"`
-	}
-	if len(files) > 0 {
-		options = append(options, "UserKnownHostsFile="+strings.Join(files, " "))
-	}
-	if len(r.Order) > 0 {
-		methods := strings.NewReplacer("agent", "publickey", "privkey", "publickey").Replace(strings.Join(r.Order, ","))
-		options = append(options, "PreferredAuthentications="+methods)
-	}
-	return append(options, cfg.Options...)
 }
 
 // remoteScript chooses on the server, as virsh's does, since each further run of ssh would be a login.

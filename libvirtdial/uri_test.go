@@ -53,7 +53,7 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 		"qemu+ssh://kvm/system?name=-r":            "like an option",
 		"qemu+ssh://kvm/system?netcat=-x":          "like an option",
 		"qemu+ssh://kvm/system?socket=/a%00b":      "NUL",
-		"qemu+tls://kvm/system?no_verify=true":     "must be 0 or 1",
+		"qemu+tls://kvm/system?no_verify=maybe":    "must be 0 or 1",
 		"qemu+tls://kvm/system?no_verify":          "must be 0 or 1",
 		"qemu+tls://kvm/system?pkipath=$NOT_SET_":  "not set",
 		"qemu+ssh://kvm/system?command=/bin/true":  "Config.AllowURICommand",

@@ -3,12 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/fault"
-	"github.com/sshdial/sshdial/internal/hostkey"
 	"github.com/sshdial/sshdial/internal/route"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 	"github.com/sshdial/sshdial/internal/urisyntax"
@@ -40,7 +37,7 @@ func config(ctx context.Context, c *call) error {
 }
 
 // paramOptions says in ssh_config's words what a URI's parameters ask for.
-func paramOptions(u sshdial.URI) (options []string, _ error) {
+func paramOptions(u sshdial.URI) ([]string, error) {
 	var query urisyntax.Query
 	for _, name := range route.ParamNames() {
 		if value, given := u.Param(name); given {
@@ -48,39 +45,6 @@ func paramOptions(u sshdial.URI) (options []string, _ error) {
 		}
 	}
 	var r route.Request
-	if err := r.ReadParams(query, true); err != nil {
-		return nil, err
-	}
-	for _, key := range r.URI.Auth {
-		options = append(options, "IdentityFile="+literal(key.Path))
-	}
-	if policy := r.URI.Policy; policy != nil {
-		word := map[hostkey.Policy]string{hostkey.Ask: "ask", hostkey.AcceptNew: "accept-new", hostkey.Ignore: "no"}[*policy]
-		options = append(options, "StrictHostKeyChecking="+word)
-		if *policy == hostkey.Ignore {
-			options = append(options, "UserKnownHostsFile=none", "GlobalKnownHostsFile=none")
-		}
-	}
-	var files, methods []string
-	for _, path := range r.URI.KnownHosts {
-		files = append(files, literal(path))
-	}
-	if files != nil {
-		options = append(options, "UserKnownHostsFile="+strings.Join(files, " "))
-	}
-	for _, method := range r.Order {
-		if method == "agent" || method == "privkey" {
-			method = "publickey"
-		}
-		if !slices.Contains(methods, method) {
-			methods = append(methods, method)
-		}
-	}
-	if methods != nil {
-		options = append(options, "PreferredAuthentications="+strings.Join(methods, ","))
-	}
-	if r.NoTTY {
-		options = append(options, "BatchMode=yes")
-	}
-	return options, nil
+	err := r.ReadParams(u.Scheme(), query)
+	return r.SSHOptions(), err
 }

@@ -75,7 +75,7 @@ func TestSessionFlagsBeatOptions(t *testing.T) {
 func TestConfigShowsWhatTheURISetsButNotItsPassword(t *testing.T) {
 	t.Parallel()
 	r := finish(t, command(t, "config", "-vFnone", "-oBatchMode=no",
-		"qemu+ssh://ann:hunter2@h:2/system?keyfile=/k/my%20key&known_hosts=/k/100%25&known_hosts_verify=auto&sshauth=agent,privkey,ssh-password&no_tty=1"))
+		"qemu+libssh://ann:hunter2@h:2/system?keyfile=/k/my%20key&known_hosts=/k/100%25&known_hosts_verify=auto&sshauth=agent,privkey,ssh-password&no_tty=1"))
 	require.Zero(t, r.status, r.stderr)
 	for _, line := range []string{
 		"user ann", "port 2", "identityfile /k/my key", "userknownhostsfile /k/100%",

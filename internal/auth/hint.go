@@ -35,7 +35,7 @@ func (l *Login) hint(hungUp bool) string {
 			hint += "; if the encrypted key is the right one, " + passphraseHint
 		}
 		return hint
-	case takesKeys && l.Order == nil && !slices.Contains(l.Settings.AuthMethods, methodPublicKey):
+	case takesKeys && !l.limitsMethods() && !slices.Contains(l.Settings.AuthMethods, methodPublicKey):
 		return "PubkeyAuthentication or PreferredAuthentications rules out the agent and IdentityFile: allow publickey there"
 	case takesKeys && l.JumpHost:
 		return "give a usable key with Config.Auth or this host's IdentityFile, or load one with ssh-add (keyfile= and passwords go to the destination alone)"

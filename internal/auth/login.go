@@ -24,14 +24,15 @@ const (
 
 // Chain is everything that may be tried at one hop.
 type Chain struct {
-	Host     string // for questions
-	JumpHost bool
-	Explicit []Source // tried first
-	FromURI  []Source // a key file and a password
-	Order    []string // the URI's sshauth; nil for ssh's order
-	Settings *sshconfig.Settings
-	Memory   *Memory
-	Log      *slog.Logger
+	Host      string // for questions
+	JumpHost  bool
+	Explicit  []Source // tried first
+	FromURI   []Source // a key file and a password
+	Order     []string // the URI's sshauth; nil for ssh's order
+	OrderOnly bool     // ssh's order follows Order
+	Settings  *sshconfig.Settings
+	Memory    *Memory
+	Log       *slog.Logger
 }
 
 // Peer is what a Login needs to know of the connection under it.
@@ -95,21 +96,29 @@ func (c Chain) Begin(ctx context.Context, peer Peer) *Login {
 	for _, source := range c.Explicit {
 		l.addSource(source)
 	}
-	order := c.Order
-	if order == nil {
-		order = c.Settings.AuthMethods
-		l.addFromURI(KeyFile, Password)
-	}
-	for _, part := range order {
+	for _, part := range c.Order {
 		l.addPart(part)
+	}
+	if !c.limitsMethods() {
+		l.addFromURI(KeyFile, Password)
+		for _, method := range c.Settings.AuthMethods {
+			// A method that came earlier must not get its number of prompts again.
+			if !slices.Contains(c.Order, method) {
+				l.addPart(method)
+			}
+		}
 	}
 	l.addKeys(l.takeLocked)
 	return l
 }
 
+// limitsMethods reports whether the URI's sshauth rules out what it does not list.
+func (c Chain) limitsMethods() bool { return c.Order != nil && !c.OrderOnly }
+
 func (l *Login) addPart(part string) {
 	switch part {
 	case methodPublicKey:
+		l.addFromURI(KeyFile)
 		l.addKeys(l.optionKeys)
 		l.addKeys(func() []key { return l.configuredKeys(true, true) })
 		l.addKeys(l.takeLocked)

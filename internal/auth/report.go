@@ -158,6 +158,9 @@ func (l *Login) skipUnwanted() {
 			l.skip("keys", errors.New("not offered, since the server does not ask for one"))
 		}
 	}
+	if l.limitsMethods() {
+		l.skip("other credentials", fmt.Errorf("ruled out by the URI's sshauth=%s", strings.Join(l.Order, ",")))
+	}
 	if l.agentKeysLeftOut {
 		l.skip("agent keys that no IdentityFile names", errors.New("ruled out by IdentitiesOnly"))
 	}

@@ -25,8 +25,11 @@ func IsSSH(transport string) bool {
 }
 
 // ReadParams fills in what a URI's parameters say. An empty value, as a template leaves, counts as unstated.
-// Other parameters are an error unless they may be meant for someone else.
-func (r *Request) ReadParams(query urisyntax.Query, othersAllowed bool) (err error) {
+// Other parameters are an error with the scheme "ssh"; with libvirt's they may be meant for the daemon.
+func (r *Request) ReadParams(scheme string, query urisyntax.Query) (err error) {
+	r.Libssh = strings.Contains(scheme, "libssh")
+	r.OrderOnly = strings.HasSuffix(scheme, "+ssh") || strings.HasSuffix(scheme, "+sshcmd")
+	othersAllowed := scheme != "ssh"
 	for name, value := range query.All() {
 		switch {
 		case name == "no_tty":
@@ -76,7 +79,7 @@ func (r *Request) readParam(name, value string) error {
 }
 
 func (r *Request) readOrder(list string) error {
-	parts := []string{"agent", "privkey", "password", "ssh-password", "keyboard-interactive"}
+	parts := []string{"agent", "privkey", "publickey", "password", "ssh-password", "keyboard-interactive"}
 	for part := range strings.SplitSeq(strings.ToLower(list), ",") {
 		if part = strings.TrimSpace(part); !slices.Contains(parts, part) {
 			return fault.UnknownWord("sshauth method", part, parts)
@@ -88,12 +91,15 @@ func (r *Request) readOrder(list string) error {
 	return nil
 }
 
+// limitsMethods reports whether sshauth rules out what it does not list.
+func (r Request) limitsMethods() bool { return r.Order != nil && !r.OrderOnly }
+
 // warnOfUnused logs each credential of the URI that its own sshauth rules out.
 func (r Request) warnOfUnused(log *slog.Logger) {
 	for _, source := range r.URI.Auth {
 		switch {
-		case r.Order == nil:
-		case source.Kind == auth.KeyFile && !slices.Contains(r.Order, "privkey"):
+		case !r.limitsMethods():
+		case source.Kind == auth.KeyFile && !slices.Contains(r.Order, "privkey") && !slices.Contains(r.Order, "publickey"):
 			log.Warn("keyfile has no effect, since sshauth does not list privkey")
 		case source.Kind == auth.Password && !slices.Contains(r.Order, "password") && !slices.Contains(r.Order, "keyboard-interactive"):
 			log.Warn("the URI's password has no effect, since sshauth does not list password")

@@ -36,6 +36,7 @@ type Request struct {
 	Config, URI        Choices
 	Pins               hostkey.Pins
 	Order              []string // the URI's sshauth
+	OrderOnly          bool     // what sshauth does not list is still tried, since virsh ignores it on this transport
 	NoTTY              bool
 	Libssh             bool // the transport is one for which virsh keeps its own known_hosts
 	Timeout, KeepAlive time.Duration
@@ -160,7 +161,7 @@ func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Me
 		KeepAlive:   cmp.Or(r.KeepAlive, settings.ServerAliveInterval, defaultKeepAlive),
 	}
 	log := r.Log.With(slog.String("host", hop.Name))
-	hop.Auth = auth.Chain{Host: hop.Name, JumpHost: query.Jump, Explicit: r.Config.Auth, FromURI: r.URI.Auth, Order: r.Order, Settings: settings, Memory: memory, Log: log}
+	hop.Auth = auth.Chain{Host: hop.Name, JumpHost: query.Jump, Explicit: r.Config.Auth, FromURI: r.URI.Auth, Order: r.Order, OrderOnly: r.OrderOnly, Settings: settings, Memory: memory, Log: log}
 	if slices.ContainsFunc(r.URI.Auth, auth.Source.IsPresentFile) {
 		// keyfile= is ssh -i, which takes the place of the default keys if it is there.
 		settings.IdentityFiles = slices.DeleteFunc(settings.IdentityFiles, func(id sshconfig.Identity) bool { return id.Origin.Line == 0 })
@@ -172,7 +173,7 @@ func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Me
 		hop.Silence = "BatchMode is on"
 	}
 	// A master has checked the host and logged in by its own rules, which would bypass these.
-	if !r.Config.made() && !r.URI.made() && r.Pins.Empty() && r.Order == nil && !r.OwnDialer && !sshconfig.SetsTrust(query.Options) {
+	if !r.Config.made() && !r.URI.made() && r.Pins.Empty() && !r.limitsMethods() && !r.OwnDialer && !sshconfig.SetsTrust(query.Options) {
 		hop.ControlPath = settings.ControlPath
 	}
 	r.warnOfUnused(log)
@@ -200,7 +201,7 @@ func (r Request) checker(s *sshconfig.Settings, log *slog.Logger) (hostkey.Check
 		CASignatureAlgorithms: s.CASignatureAlgorithms, RequiredRSASize: s.RequiredRSASize,
 		Memory: new(hostkey.Memory), Log: log,
 	}
-	switch chosen := cmp.Or(r.Config.Policy, r.URI.Policy); {
+	switch chosen := r.Policy(); {
 	case !r.Pins.Empty():
 		c.Policy = hostkey.Strict
 	case chosen != nil:
@@ -209,10 +210,7 @@ func (r Request) checker(s *sshconfig.Settings, log *slog.Logger) (hostkey.Check
 		c.TrustLocalhost = s.NoHostAuthenticationForLocalhost
 		c.Policy = map[string]hostkey.Policy{"yes": hostkey.Strict, "accept-new": hostkey.AcceptNew, "no": hostkey.Lax}[s.StrictHostKeyChecking]
 	}
-	files := r.Config.KnownHosts
-	if len(files) == 0 {
-		files = r.URI.KnownHosts
-	}
+	files := r.knownHosts()
 	var err error
 	if len(files) > 0 {
 		c.UserFiles, err = ExpandFiles(files)

@@ -55,12 +55,16 @@ func (q Query) Get(name string) (string, bool) {
 	return "", false
 }
 
-// Flag reads a parameter that is on or off. As in virsh it must be a number, and 0 is off.
+// Flag reads a parameter that is on or off. It is a number, as in virsh, where 0 is off;
+// or true or false, as users of terraform-provider-libvirt write.
 func (q Query) Flag(name string) (bool, error) {
 	value, given := q.Get(name)
+	if on, err := strconv.ParseBool(strings.ToLower(value)); err == nil {
+		return on, nil
+	}
 	number, err := strconv.Atoi(value)
 	if given && err != nil {
-		return false, fmt.Errorf("the URI parameter %s must be 0 or 1", name)
+		return false, fmt.Errorf("the URI parameter %s must be 0 or 1, or false or true", name)
 	}
 	return number != 0, nil
 }
