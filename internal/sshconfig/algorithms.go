@@ -9,6 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/cpu"
 
+	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/pattern"
 )
 
@@ -127,25 +128,73 @@ func (a algorithms) choose(list string) []string {
 
 func (a algorithms) all() []string { return slices.Concat(a.defaults, a.legacy) }
 
+// lacksSome reports whether a list asks by name for an algorithm that is not implemented.
+func (a algorithms) lacksSome(list string) bool {
+	if list == "" || list[0] == '-' {
+		return false
+	}
+	return slices.ContainsFunc(strings.Split(strings.TrimLeft(list, "+^"), ","), func(want string) bool {
+		return want != "" && len(a.choose(want)) == 0
+	})
+}
+
+// An algorithmKind joins a keyword to what is implemented of it, and to its field in Settings.
+type algorithmKind struct {
+	name      string
+	known     algorithms
+	field     *[]string
+	essential bool // no handshake works without one
+}
+
+func algorithmKinds(s *Settings) []algorithmKind {
+	return []algorithmKind{
+		{"KexAlgorithms", kexAlgorithms(), &s.KexAlgorithms, true},
+		{"Ciphers", cipherAlgorithms(hasFastAES()), &s.Ciphers, true},
+		{"MACs", macAlgorithms(), &s.MACs, true},
+		{"HostKeyAlgorithms", hostKeyAlgorithms(), &s.HostKeyAlgorithms, true},
+		{"PubkeyAcceptedAlgorithms", userKeyAlgorithms(), &s.PubkeyAcceptedAlgorithms, false},
+		{"CASignatureAlgorithms", signatureAlgorithms(), &s.CASignatureAlgorithms, false},
+	}
+}
+
 func (e *evaluator) fillAlgorithms(s *Settings, _ tokens) error {
-	for _, kind := range []struct {
-		name  string
-		known algorithms
-		field *[]string
-	}{
-		{"KexAlgorithms", kexAlgorithms(), &s.KexAlgorithms},
-		{"Ciphers", cipherAlgorithms(hasFastAES()), &s.Ciphers},
-		{"MACs", macAlgorithms(), &s.MACs},
-		{"HostKeyAlgorithms", hostKeyAlgorithms(), &s.HostKeyAlgorithms},
-		{"PubkeyAcceptedAlgorithms", userKeyAlgorithms(), &s.PubkeyAcceptedAlgorithms},
-		{"CASignatureAlgorithms", signatureAlgorithms(), &s.CASignatureAlgorithms},
-	} {
-		if *kind.field = kind.known.choose(e.text(kind.name)); len(*kind.field) == 0 {
-			return hintAt(e.origin(kind.name), kind.name, errors.New("the list leaves no algorithm that sshdial implements"),
-				"allow one of "+strings.Join(kind.known.all(), ", "))
+	kinds := algorithmKinds(s)
+	for _, kind := range kinds {
+		// Never nil, which its users would take for their defaults.
+		*kind.field = append([]string{}, kind.known.choose(e.text(kind.name))...)
+		if kind.known.lacksSome(e.text(kind.name)) {
+			s.Unsupported = append(s.Unsupported, kind.name)
+		}
+	}
+	if len(s.MACs) == 0 {
+		avoidMACs(s)
+	}
+	for _, kind := range kinds {
+		if kind.essential && len(*kind.field) == 0 && !e.query.ForSSH {
+			return e.noAlgorithmError(kind)
 		}
 	}
 	list := e.text("HostKeyAlgorithms")
 	s.HostKeyAlgorithmsFixed = list != "" && list[0] != '+' && list[0] != '-'
 	return nil
+}
+
+func (e *evaluator) noAlgorithmError(kind algorithmKind) error {
+	err := errors.New("the list leaves no algorithm that sshdial implements")
+	hint := fault.Advise("", fault.Try("allow one of %s", strings.Join(kind.known.all(), ", ")))
+	if kind.known.lacksSome(e.text(kind.name)) {
+		err, hint = fault.NeedsSystemSSH(err), hint.Or(fault.TrySystemSSH())
+	}
+	return fault.WithHint(fault.At(fault.Config, "", e.blame(kind.name, err)), hint)
+}
+
+// avoidMACs keeps only the ciphers that need no MAC, if there are any. MACs are still offered, since some
+// servers refuse an empty list, but with these ciphers none is ever used.
+func avoidMACs(s *Settings) {
+	authenticated := slices.DeleteFunc(slices.Clone(s.Ciphers), func(name string) bool {
+		return name != ssh.CipherChaCha20Poly1305 && name != ssh.CipherAES128GCM && name != ssh.CipherAES256GCM
+	})
+	if len(authenticated) > 0 {
+		s.Ciphers, s.MACs = authenticated, macAlgorithms().defaults
+	}
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/fault"
 )
 
 // It fails when a new x/crypto gains an algorithm, which should then be added.
@@ -47,7 +49,24 @@ func TestUnknownAlgorithmsAreDroppedUnlessNothingIsLeft(t *testing.T) {
 	failure := f.failure(kvm("KexAlgorithms sntrup761x25519-sha512"))
 	assert.ErrorContains(t, failure, "option 1: KexAlgorithms: the list leaves no algorithm")
 	assert.Contains(t, failure.Hint, "mlkem768x25519-sha256")
+	assert.ErrorIs(t, failure, fault.ErrNeedsSystemSSH)
 	assert.ErrorContains(t, f.failure(kvm("Ciphers -*")), "no algorithm")
+
+	s := f.settings(Query{Host: "kvm", ForSSH: true, Options: []string{"KexAlgorithms sntrup761x25519-sha512"}})
+	assert.Contains(t, s.Dump(), "kexalgorithms sntrup761x25519-sha512\n")
+}
+
+func TestWithNoMACOnlyCiphersThatNeedNoneAreOffered(t *testing.T) {
+	f := newFixture(t)
+	s := f.settings(kvm("MACs umac-64@openssh.com", "Ciphers aes128-ctr,aes256-gcm@openssh.com"))
+	assert.Equal(t, []string{ssh.CipherAES256GCM}, s.Ciphers)
+	assert.ErrorContains(t, f.failure(kvm("MACs umac-64@openssh.com", "Ciphers aes128-ctr")), "MACs: the list leaves no algorithm")
+}
+
+func TestAnEmptyListThatALoginMayNotNeedAllowsNothing(t *testing.T) {
+	s := newFixture(t).settings(kvm("PubkeyAcceptedAlgorithms ssh-xmss@openssh.com", "CASignatureAlgorithms -*"))
+	assert.Equal(t, []string{}, s.PubkeyAcceptedAlgorithms)
+	assert.Equal(t, []string{}, s.CASignatureAlgorithms)
 }
 
 func TestOnlyAStatedOrderFixesTheHostKeyAlgorithms(t *testing.T) {

@@ -42,34 +42,31 @@ func (e *evaluator) dump(s *Settings, t tokens) string {
 // spellings returns the lines of each keyword that does not print as its value.
 func (e *evaluator) spellings(s *Settings, t tokens) map[string][]string {
 	files := func(paths []string) []string { return []string{cmp.Or(strings.Join(paths, " "), "none")} }
-	names := func(algorithms []string) []string { return []string{strings.Join(algorithms, ",")} }
 	identityAgent, _ := t.path(e.text("IdentityAgent"))
 	forwardedAgent, _ := t.path(e.text(forwardedSocket))
 	setEnv, _ := e.setEnv(t)
 	lines := map[string][]string{
-		"Host":                     {e.query.Host},
-		"User":                     {s.User},
-		"ProxyJump":                {spellJumps(e.text("ProxyJump"))},
-		"ProxyCommand":             {e.unlessNone("ProxyCommand")},
-		"ControlPath":              {s.ControlPath},
-		"KexAlgorithms":            names(s.KexAlgorithms),
-		"Ciphers":                  names(s.Ciphers),
-		"MACs":                     names(s.MACs),
-		"HostKeyAlgorithms":        names(s.HostKeyAlgorithms),
-		"PubkeyAcceptedAlgorithms": names(s.PubkeyAcceptedAlgorithms),
-		"CASignatureAlgorithms":    names(s.CASignatureAlgorithms),
-		"RekeyLimit":               {strconv.FormatUint(s.RekeyBytes, 10) + " 0"},
-		"UserKnownHostsFile":       files(s.UserKnownHostsFiles),
-		"RevokedHostKeys":          files(s.RevokedHostKeys),
-		"HostKeyAlias":             {s.HostKeyAlias},
-		"KnownHostsCommand":        {e.unlessNone("KnownHostsCommand")},
-		"IdentityFile":             e.listed("IdentityFile"),
-		"CertificateFile":          e.listed("CertificateFile"),
-		"IdentityAgent":            {identityAgent},
-		"ForwardAgent":             {cmp.Or(forwardedAgent, e.text("ForwardAgent"))},
-		"SendEnv":                  e.listed("SendEnv"),
-		"SetEnv":                   setEnv,
-		"RemoteCommand":            {s.RemoteCommand},
+		"Host":               {e.query.Host},
+		"User":               {s.User},
+		"ProxyJump":          {spellJumps(e.text("ProxyJump"))},
+		"ProxyCommand":       {e.unlessNone("ProxyCommand")},
+		"ControlPath":        {s.ControlPath},
+		"RekeyLimit":         {e.text("RekeyLimit") + " " + strconv.Itoa(e.number(rekeyTime))},
+		"UserKnownHostsFile": files(s.UserKnownHostsFiles),
+		"RevokedHostKeys":    files(s.RevokedHostKeys),
+		"HostKeyAlias":       {s.HostKeyAlias},
+		"KnownHostsCommand":  {e.unlessNone("KnownHostsCommand")},
+		"IdentityFile":       e.listed("IdentityFile"),
+		"CertificateFile":    e.listed("CertificateFile"),
+		"IdentityAgent":      {identityAgent},
+		"ForwardAgent":       {cmp.Or(forwardedAgent, e.text("ForwardAgent"))},
+		"SendEnv":            e.listed("SendEnv"),
+		"SetEnv":             setEnv,
+		"RemoteCommand":      {s.RemoteCommand},
+	}
+	for _, kind := range algorithmKinds(s) {
+		list := e.text(kind.name) // shown as written if nothing in it is implemented
+		lines[kind.name] = []string{cmp.Or(strings.Join(kind.known.choose(list), ","), list)}
 	}
 	if !e.has("GlobalKnownHostsFile") {
 		lines["GlobalKnownHostsFile"] = files(s.GlobalKnownHostsFiles)

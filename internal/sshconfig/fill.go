@@ -9,6 +9,10 @@ import (
 	"unicode"
 )
 
+// minRekeyBytes is more than a login takes. ssh waits for the login before it renews keys. x/crypto does not,
+// and sshd refuses a key exchange in the middle of one.
+const minRekeyBytes = 32 << 10
+
 // settings turns the values into Settings, now that every token is known.
 func (e *evaluator) settings() (*Settings, error) {
 	if e.query.Jump {
@@ -37,6 +41,7 @@ func (e *evaluator) plainSettings() *Settings {
 		Port:           e.number("Port"),
 		HostNameOrigin: e.origin("HostName"),
 		PortOrigin:     e.origin("Port"),
+		Unsupported:    e.unsupported,
 
 		AddressFamily:       e.text("AddressFamily"),
 		BindAddress:         e.text("BindAddress"),
@@ -61,12 +66,17 @@ func (e *evaluator) plainSettings() *Settings {
 		IdentitiesOnly:          e.flag("IdentitiesOnly"),
 		ForwardAgent:            e.flag("ForwardAgent"),
 		RequestTTY:              asYesOrNo(e.text("RequestTTY")),
+		SessionType:             e.text("SessionType"),
+		StdinNull:               e.flag("StdinNull"),
+		LogLevel:                e.text("LogLevel"),
 
 		ClearAllForwardings:   e.flag("ClearAllForwardings"),
 		GatewayPorts:          e.flag("GatewayPorts"),
 		StreamLocalBindUnlink: e.flag("StreamLocalBindUnlink"),
 	}
-	s.RekeyBytes, _ = strconv.ParseUint(e.text("RekeyLimit"), 10, 64)
+	if limit, _ := strconv.ParseUint(e.text("RekeyLimit"), 10, 64); limit > 0 {
+		s.RekeyBytes = max(limit, minRekeyBytes)
+	}
 	if e.has("ServerAliveInterval") && s.ServerAliveInterval == 0 {
 		s.ServerAliveInterval = -1
 	}

@@ -8,7 +8,7 @@ type support int
 const (
 	honoured    support = iota
 	irrelevant          // nothing in a dialer depends on it
-	unsupported         // ssh would act on it; logged, or refused if it tightens security
+	unsupported         // ssh would act on it; it is logged
 )
 
 type keyword struct {
@@ -17,7 +17,7 @@ type keyword struct {
 	support support
 	syntax  syntax
 	preset  string // the default; for an unsupported keyword, the value that asks for nothing
-	quiet   bool   // distributions set it, so ignoring it is logged at debug level only
+	quiet   bool   // a login that works loses nothing by it, so ignoring it is logged at debug level only
 	note    string // for the docs and the log
 }
 
@@ -62,7 +62,7 @@ func keywords() []keyword {
 		{name: "PubkeyAcceptedAlgorithms", aliases: "PubkeyAcceptedKeyTypes", syntax: one(algorithmList)},
 		{name: "CASignatureAlgorithms", syntax: one(algorithmList)},
 		{name: "RequiredRSASize", aliases: "RSAMinSize", syntax: one(count), preset: "1024"},
-		{name: "RekeyLimit", syntax: rekeyLimit, preset: "0", note: "a time limit is an error"},
+		{name: "RekeyLimit", syntax: rekeyLimit, preset: "0", note: "a time limit is a warning"},
 
 		{name: "StrictHostKeyChecking", syntax: choice("true|yes", "false|no|off", "ask", "accept-new"), preset: "ask"},
 		{name: "UserKnownHostsFile", syntax: listOrNone(verbatim)},
@@ -96,6 +96,9 @@ func keywords() []keyword {
 		{name: "SetEnv", syntax: assignments},
 		{name: "RemoteCommand", syntax: restOfLine},
 		{name: "RequestTTY", syntax: choice("true|yes", "false|no", "force", "auto"), preset: "auto"},
+		{name: "SessionType", syntax: choice("none", "subsystem", "default"), preset: "default"},
+		{name: "StdinNull", syntax: yesOrNo, preset: "no"},
+		{name: "LogLevel", syntax: logLevel, preset: "INFO"},
 
 		{name: "LocalForward", syntax: forwardSyntax('L')},
 		{name: "RemoteForward", syntax: forwardSyntax('R')},
@@ -104,8 +107,6 @@ func keywords() []keyword {
 		{name: "GatewayPorts", syntax: yesOrNo, preset: "no"},
 		{name: "PermitRemoteOpen", syntax: permittedTargets, preset: "any"},
 		{name: "StreamLocalBindUnlink", syntax: yesOrNo, preset: "no"},
-
-		{name: "SessionType", support: irrelevant, syntax: choice("none", "subsystem", "default"), note: "only Match sessiontype reads it"},
 	}
 	for _, k := range unsupportedKeywords() {
 		k.support = unsupported
@@ -126,24 +127,24 @@ func unsupportedKeywords() []keyword {
 		useTheAgent = "load such keys into an agent"
 	)
 	return []keyword{
-		{name: "ChannelTimeout", syntax: listOrNone(channelTimeout), preset: "none", note: "a timeout is an error, but for X11 and tunnels"},
-		{name: "AddKeysToAgent", preset: "no", note: "keys are never added to the agent"},
-		{name: "Compression", preset: "no", note: "x/crypto has no compression"},
-		{name: "FingerprintHash", preset: "sha256", note: "fingerprints are SHA-256"},
+		{name: "ChannelTimeout", syntax: listOrNone(channelTimeout), preset: "none", note: "idle channels stay open"},
+		{name: "AddKeysToAgent", preset: "no", quiet: true, note: "keys are never added to the agent"},
+		{name: "Compression", preset: "no", quiet: true, note: "x/crypto has no compression"},
+		{name: "FingerprintHash", preset: "sha256", quiet: true, note: "fingerprints are SHA-256"},
 		{name: "ForwardX11", preset: "no", quiet: true, note: "there is no X11 forwarding"},
 		{name: "GSSAPIAuthentication", preset: "no", quiet: true, note: noGSSAPI},
 		{name: "GSSAPIKeyExchange", preset: "no", quiet: true, note: noGSSAPI},
-		{name: "HostbasedAuthentication", preset: "no", note: "x/crypto has no host-based login"},
+		{name: "HostbasedAuthentication", preset: "no", quiet: true, note: "x/crypto has no host-based login"},
 		{name: "IPQoS", preset: "none", quiet: true, note: "packets are not marked"},
 		{name: "KbdInteractiveDevices", note: "the server picks the device"},
 		{name: "LocalCommand", note: "it is never run"},
 		{name: "ObscureKeystrokeTiming", preset: "no", note: "keystrokes are sent as they come"},
-		{name: "PKCS11Provider", aliases: "SmartcardDevice", preset: "none", note: useTheAgent},
-		{name: "SecurityKeyProvider", preset: "internal", note: useTheAgent},
+		{name: "PKCS11Provider", aliases: "SmartcardDevice", preset: "none", quiet: true, note: useTheAgent},
+		{name: "SecurityKeyProvider", preset: "internal", quiet: true, note: useTheAgent},
 		{name: "StreamLocalBindMask", preset: "0177", note: "sockets are for their owner alone"},
 		{name: "Tunnel", preset: "no", note: "there is no tun device forwarding"},
 		{name: "UpdateHostKeys", preset: "no", quiet: true, note: "a server's further keys are not learned"},
-		{name: "UseKeychain", preset: "no", note: useTheAgent},
+		{name: "UseKeychain", preset: "no", quiet: true, note: useTheAgent},
 		{name: "VerifyHostKeyDNS", preset: "no", note: "SSHFP records are not read, so the key must be known"},
 		{name: "VersionAddendum", preset: "none", note: "the version line is fixed"},
 	}
@@ -152,9 +153,9 @@ func unsupportedKeywords() []keyword {
 // irrelevantKeywords steer ssh's own process, tune an unsupported feature, or are obsolete.
 const irrelevantKeywords = `
 	ControlMaster ControlPersist EnableEscapeCommandline EscapeChar ExitOnForwardFailure ForkAfterAuthentication
-	LogLevel LogVerbose PermitLocalCommand StdinNull SyslogFacility VisualHostKey WarnWeakCrypto
+	LogVerbose PermitLocalCommand SyslogFacility VisualHostKey WarnWeakCrypto
 
-	AppleMultipath EnableSSHKeysign ForwardX11Timeout ForwardX11Trusted GSSAPIClientIdentity GSSAPIDelegateCredentials
+	AppleMultipath NoHostAuthenticationForProxyCommand EnableSSHKeysign ForwardX11Timeout ForwardX11Trusted GSSAPIClientIdentity GSSAPIDelegateCredentials
 	GSSAPIKexAlgorithms GSSAPIRenewalForcesRekey GSSAPIServerIdentity GSSAPITrustDNS HostbasedAcceptedAlgorithms
 	HostbasedKeyTypes TunnelDevice XAuthLocation
 

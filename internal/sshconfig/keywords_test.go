@@ -53,22 +53,38 @@ func TestAnUnknownKeywordInAFileIsOneWarning(t *testing.T) {
 	assert.Regexp(t, `WARN.*IdentityFil .*config line 4.*did you mean IdentityFile`, f.log.String())
 }
 
-func TestAnUnsupportedRestrictionIsAnErrorWhoseHintLiftsIt(t *testing.T) {
+func TestAnUnsupportedRestrictionIsAWarningForEveryHop(t *testing.T) {
 	f := newFixture(t)
 	for _, line := range []string{"RekeyLimit 1G 1h", "RekeyLimit default 30m", "ChannelTimeout direct-*=5m", "ChannelTimeout global=1"} {
 		f.write("config", "Host kvm", line)
-		failure := f.failure(kvm())
-		assert.ErrorContains(t, failure, "config line 2")
-		f.settings(kvm(strings.Split(failure.Hint, `"`)[1]))
-		f.settings(Query{Host: "other"})
+		for _, q := range []Query{kvm(), {Host: "kvm", Jump: true}} {
+			assert.Equal(t, strings.Fields(line)[:1], f.settings(q).Unsupported)
+			assert.Regexp(t, "WARN.*config line 2", f.log.String())
+		}
+		for _, q := range []Query{{Host: "other"}, {Host: "kvm", ForSSH: true}} {
+			f.settings(q)
+			assert.NotContains(t, f.log.String(), "WARN")
+		}
 	}
-	f.settings(kvm("ChannelTimeout x11-connection=5m session=0"))
+	f.settings(Query{Host: "other", Options: []string{"ChannelTimeout x11-connection=5m session=0"}})
+	assert.NotContains(t, f.log.String(), "WARN")
+}
+
+func TestSettingsNameWhatOnlySSHCanDo(t *testing.T) {
+	f := newFixture(t)
+	assert.Empty(t, f.settings(kvm("GSSAPIAuthentication no", "Ciphers -aes256-cbc", "MACs hmac-sha2-*")).Unsupported)
+	for _, option := range []string{
+		"GSSAPIAuthentication yes", "PKCS11Provider /p11.so", "PreferredAuthentications gssapi-with-mic", "Ciphers +aes256-cbc", "MACs umac-*",
+	} {
+		assert.Equal(t, strings.Fields(option)[:1], f.settings(kvm(option)).Unsupported)
+	}
 }
 
 func TestOtherUnsupportedKeywordsAreLoggedWhenTheyAskForSomething(t *testing.T) {
 	f := newFixture(t)
 	for option, level := range map[string]string{
-		"Compression yes": "WARN", "VerifyHostKeyDNS ask": "WARN", "PubkeyAuthentication host-bound": "WARN",
+		"Compression yes": "DEBUG", "UseKeychain yes": "DEBUG", "AddKeysToAgent yes": "DEBUG",
+		"VerifyHostKeyDNS ask": "WARN", "PubkeyAuthentication host-bound": "WARN",
 		"GSSAPIAuthentication yes": "DEBUG", "Compression No": "", "PKCS11Provider none": "", "LogLevel QUIET": "",
 	} {
 		f.settings(Query{Host: "kvm", File: "none", Options: []string{option}})

@@ -1,7 +1,6 @@
 package sshconfig
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -135,7 +134,7 @@ func (e *evaluator) holds(ctx context.Context, c criterion) (bool, error) {
 	case "command":
 		// One connection serves many commands, so there is none to match.
 	case "sessiontype":
-		if subject = cmp.Or(e.text("SessionType"), "default"); subject == "default" {
+		if subject = e.text("SessionType"); subject == "default" {
 			subject = "shell"
 		}
 	}

@@ -109,6 +109,11 @@ func hardCases() []caseGroup {
 			RekeyLimit 1.55K none
 			RekeyLimit default 0 / RekeyLimit 1G 1h
 			RekeyLimit 8
+			RekeyLimit 16
+			RekeyLimit 512M 1h
+			LogLevel Quiet / StdinNull yes / SessionType none
+			LogLevel DEBUG1
+			LogLevel loud
 			ChannelTimeout session
 			NumberOfPasswordPrompts -1
 			RekeyLimit 1KB
@@ -204,6 +209,7 @@ func hardCases() []caseGroup {
 			Ciphers -aes*-ctr,chacha* / MACs -*etm*
 			Ciphers +3des-cbc / MACs ^hmac-sha1-96 / KexAlgorithms +diffie-hellman-group1-sha1
 			Ciphers +
+			MACs umac-64@openssh.com
 			Ciphers -
 			KexAlgorithms -*,!curve*
 			HostKeyAlgorithms ^ssh-rsa / PubkeyAcceptedAlgorithms +ssh-rsa / CASignatureAlgorithms -ecdsa*

@@ -35,6 +35,8 @@ type evaluator struct {
 	final     bool
 	wantFinal bool
 
+	unsupported []string // for Settings.Unsupported
+
 	files  map[string]*file
 	globs  map[glob][]string
 	budget int64 // what this pass may still read
@@ -72,7 +74,7 @@ func (m machine) newEvaluator(q Query) *evaluator {
 }
 
 func (e *evaluator) run(ctx context.Context) (*Settings, error) {
-	for _, step := range []func(context.Context) error{e.applyQuery, e.readFiles, e.settleHostName, e.finalPass, e.checkUnsupported} {
+	for _, step := range []func(context.Context) error{e.applyQuery, e.readFiles, e.settleHostName, e.finalPass, e.noteUnsupported} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}

@@ -16,6 +16,7 @@ type Query struct {
 	File     string   // as ssh -F, "none" included
 	Isolated bool     // read File and what it includes only, and give no default key, known_hosts file or agent
 	Jump     bool     // the host is a jump host, which ssh reaches with -W
+	ForSSH   bool     // ssh makes the connection, so what only ssh implements is no error and is not logged
 	Log      *slog.Logger
 }
 
@@ -73,7 +74,13 @@ type Settings struct {
 	ProxyUseFdpass      bool
 	ControlPath         string
 
-	// The algorithm lists hold only what x/crypto implements, in order of preference.
+	// Unsupported names the keywords that ask for something that only ssh can do: GSSAPIAuthentication,
+	// PKCS11Provider and the like when they are on, and an algorithm list or PreferredAuthentications that
+	// has a name which sshdial lacks.
+	Unsupported []string
+
+	// The algorithm lists hold only what x/crypto implements, in order of preference. The first four are
+	// empty only under Query.ForSSH, and must then not reach x/crypto, which would use its defaults.
 	KexAlgorithms            []string
 	Ciphers                  []string
 	MACs                     []string
@@ -82,7 +89,7 @@ type Settings struct {
 	PubkeyAcceptedAlgorithms []string
 	CASignatureAlgorithms    []string
 	RequiredRSASize          int
-	RekeyBytes               uint64 // 0 for the cipher's own limit
+	RekeyBytes               uint64 // 0 for the cipher's own limit, else at least minRekeyBytes
 
 	StrictHostKeyChecking            string // ask, yes, no or accept-new
 	UserKnownHostsFiles              []string
@@ -112,6 +119,9 @@ type Settings struct {
 	Env                 []string // NAME=value, from SendEnv and SetEnv
 	RemoteCommand       string
 	RequestTTY          string // auto, yes, no or force
+	SessionType         string // default, subsystem or none
+	StdinNull           bool
+	LogLevel            string // QUIET, FATAL, ERROR, INFO, VERBOSE, DEBUG, DEBUG2 or DEBUG3
 
 	Forwards              []Forward // empty under ClearAllForwardings
 	ClearAllForwardings   bool

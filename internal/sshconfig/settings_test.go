@@ -147,6 +147,10 @@ func TestEachPlainKeywordReachesItsField(t *testing.T) {
 		"RSAMinSize 2048":                      func(s *Settings) { s.RequiredRSASize = 2048 },
 		"RequiredRSASize 512":                  func(s *Settings) { s.RequiredRSASize = 1024 },
 		"RekeyLimit 8G":                        func(s *Settings) { s.RekeyBytes = 8 << 30 },
+		"RekeyLimit 16":                        func(s *Settings) { s.RekeyBytes = minRekeyBytes },
+		"LogLevel quiet":                       func(s *Settings) { s.LogLevel = "QUIET" },
+		"StdinNull yes":                        func(s *Settings) { s.StdinNull = true },
+		"SessionType subsystem":                func(s *Settings) { s.SessionType = "subsystem" },
 		"StrictHostKeyChecking true":           func(s *Settings) { s.StrictHostKeyChecking = "yes" },
 		"StrictHostKeyChecking off":            func(s *Settings) { s.StrictHostKeyChecking = "no" },
 		"StrictHostKeyChecking accept-new":     func(s *Settings) { s.StrictHostKeyChecking = "accept-new" },
@@ -160,6 +164,7 @@ func TestEachPlainKeywordReachesItsField(t *testing.T) {
 		"PasswordAuthentication no":            func(s *Settings) { s.AuthMethods = []string{"publickey", "keyboard-interactive"} },
 		"PreferredAuthentications password,hostbased,publickey,password": func(s *Settings) {
 			s.AuthMethods = []string{"password", "publickey"}
+			s.Unsupported = []string{"PreferredAuthentications"}
 		},
 		"NumberOfPasswordPrompts 1":          func(s *Settings) { s.NumberOfPasswordPrompts = 1 },
 		"IdentitiesOnly yes":                 func(s *Settings) { s.IdentitiesOnly = true },

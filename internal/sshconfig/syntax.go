@@ -98,19 +98,28 @@ func shortName(word string) (string, error) {
 // choice is the syntax of one word among options, in any case. An option such as "true|yes" is spelled as its first form.
 func choice(options ...string) syntax {
 	return one(func(word string) (string, error) {
-		var all []string
+		folded := lower(word)
 		for _, option := range options {
-			forms := strings.Split(option, "|")
-			if slices.Contains(forms, lower(word)) {
-				return forms[0], nil
+			for form := range strings.SplitSeq(option, "|") {
+				if form == folded {
+					first, _, _ := strings.Cut(option, "|")
+					return first, nil
+				}
 			}
-			all = append(all, forms...)
 		}
-		return "", invalid(word, "one of "+strings.Join(all, ", "))
+		return "", invalid(word, "one of "+strings.ReplaceAll(strings.Join(options, ", "), "|", ", "))
 	})
 }
 
 func yesOrNo(a arguments) ([]string, error) { return choice("yes|true", "no|false")(a) }
+
+func logLevel(a arguments) ([]string, error) {
+	words, err := choice("quiet|silent", "fatal", "error", "info", "verbose", "debug|debug1", "debug2", "debug3")(a)
+	if err != nil {
+		return nil, err
+	}
+	return []string{strings.ToUpper(words[0])}, nil
+}
 
 func count(word string) (string, error) {
 	n, err := strconv.ParseInt(word, 10, 32)

@@ -2,7 +2,6 @@ package sshconfig
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -10,36 +9,45 @@ import (
 	"github.com/sshdial/sshdial/internal/pattern"
 )
 
-// checkUnsupported refuses to drop a restriction without being told to, and logs whatever else it drops.
-func (e *evaluator) checkUnsupported(ctx context.Context) error {
-	const override = "to connect without it, put this in Options, or after -o: "
+// noteUnsupported logs and records what ssh would act on and sshdial drops. None of it is an error, since a
+// system's file may set it for every host, and an option could not lift it for a jump host.
+func (e *evaluator) noteUnsupported(ctx context.Context) error {
 	if e.number(rekeyTime) > 0 {
-		size := e.text("RekeyLimit")
-		if size == "0" {
-			size = "default"
-		}
-		return hintAt(e.origin(rekeyTime), "RekeyLimit", errors.New("a time limit is not supported"), override+`"RekeyLimit=`+size+` 0"`)
+		e.drop(ctx, keyword{name: "RekeyLimit", note: "keys are renewed by size, and not by time"}, e.origin(rekeyTime))
 	}
-	if slices.ContainsFunc(e.wordsUnlessNone("ChannelTimeout"), limitsOurChannels) {
-		return hintAt(e.origin("ChannelTimeout"), "ChannelTimeout", errors.New("closing idle channels is not supported"), override+`"ChannelTimeout=none"`)
+	if name := "PubkeyAuthentication"; e.text(name) == "host-bound" {
+		e.drop(ctx, keyword{name: name, note: "x/crypto has no host-bound login"}, e.origin(name))
 	}
-	if e.text("PubkeyAuthentication") == "host-bound" {
-		e.logIgnored(ctx, keyword{name: "PubkeyAuthentication", note: "x/crypto has no host-bound login"})
+	if name := "PreferredAuthentications"; strings.Contains(e.text(name), "gssapi") || strings.Contains(e.text(name), "hostbased") {
+		e.drop(ctx, keyword{name: name, quiet: true, note: "there is no GSSAPI or host-based login"}, e.origin(name))
 	}
 	for _, k := range unsupportedKeywords() {
-		if text := lower(e.text(k.name)); e.has(k.name) && text != k.preset && text != "false" && k.name != "ChannelTimeout" {
-			e.logIgnored(ctx, k)
+		if e.asksFor(k) {
+			e.drop(ctx, k, e.origin(k.name))
 		}
 	}
 	return nil
 }
 
-func (e *evaluator) logIgnored(ctx context.Context, k keyword) {
+// asksFor reports whether an unsupported keyword has a value that would make a difference.
+func (e *evaluator) asksFor(k keyword) bool {
+	if k.name == "ChannelTimeout" {
+		return slices.ContainsFunc(e.wordsUnlessNone(k.name), limitsOurChannels)
+	}
+	text := lower(e.text(k.name))
+	return e.has(k.name) && text != k.preset && text != "false"
+}
+
+func (e *evaluator) drop(ctx context.Context, k keyword, at Origin) {
+	e.unsupported = append(e.unsupported, k.name)
+	if e.query.ForSSH {
+		return
+	}
 	level := slog.LevelWarn
 	if k.quiet {
 		level = slog.LevelDebug
 	}
-	e.log.Log(ctx, level, "ignoring an unsupported ssh_config keyword", "keyword", k.name, "at", e.origin(k.name).String(), "note", k.note)
+	e.log.Log(ctx, level, "ignoring an unsupported ssh_config keyword", "keyword", k.name, "at", at.String(), "note", k.note)
 }
 
 func limitsOurChannels(timeout string) bool {
