@@ -1,0 +1,53 @@
+package remote
+
+import "strings"
+
+// Software is a kind of SSH server whose ways are known.
+type Software int
+
+// The servers that are tested, and all the others.
+const (
+	Unknown Software = iota
+	OpenSSH
+	Dropbear
+	TinySSH
+	GoCrypto // x/crypto/ssh under its default name
+)
+
+// Server is what a server's version line tells. The zero Server is one of which nothing is known.
+type Server struct {
+	Version  string // such as "SSH-2.0-OpenSSH_9.2p1"
+	Software Software
+	Windows  bool // it has no POSIX shell
+}
+
+// Identify reads a version line.
+func Identify(version string) Server {
+	server := Server{Version: version, Windows: strings.Contains(strings.ToLower(version), "windows")}
+	_, name, _ := strings.Cut(strings.TrimPrefix(version, "SSH-"), "-")
+	switch {
+	case strings.HasPrefix(name, "OpenSSH_"):
+		server.Software = OpenSSH
+	case strings.HasPrefix(name, "dropbear"):
+		server.Software = Dropbear
+	case strings.HasPrefix(name, "tinyssh"):
+		server.Software = TinySSH
+	case name == "Go":
+		server.Software = GoCrypto
+	}
+	return server
+}
+
+// AnswersRequests reports whether the server is known to answer every request that asks for it, keepalives included.
+// Others may ignore one, or answer in a way that x/crypto takes for a fatal error.
+func (s Server) AnswersRequests() bool {
+	return s.Software == OpenSSH || s.Software == Dropbear || s.Software == GoCrypto
+}
+
+// MaxString is the longest command line or variable that the server takes without ending the whole connection.
+func (s Server) MaxString() int {
+	if s.Software == Dropbear {
+		return 9000
+	}
+	return 200 << 10
+}
