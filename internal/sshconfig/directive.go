@@ -1,9 +1,9 @@
 package sshconfig
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -38,29 +38,36 @@ func hintAt(origin Origin, name string, err error, hint string) error {
 	return configError(fmt.Errorf("%s: %w", name, err), hint)
 }
 
-// parseFile goes a batch of lines at a time, so that ctx or a bad line ends a large file early.
-func (x index) parseFile(ctx context.Context, path, text string) ([]directive, error) {
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n") // else a file with CR line ends would pass for one long Host line
+func (x index) parseFile(path, text string) ([]directive, error) {
+	return x.parse(strings.Split(text, "\n"), Origin{path, 1})
+}
+
+// scan is parseFile for a text too large to keep as directives. It stops after the first error.
+func (x index) scan(path, text string) iter.Seq2[directive, error] {
+	return func(yield func(directive, error) bool) {
+		var l line
+		for raw := range strings.Lines(text) {
+			l.number++
+			if raw = trimLine(raw); raw == "" {
+				continue
+			}
+			l.keyword, l.rest = cutKeyword(raw)
+			if d, err := x.parseLine(path, l); !yield(d, err) || err != nil {
+				return
+			}
+		}
 	}
-	var directives []directive
-	batch := make([]string, 0, 256)
-	for number := 1; text != ""; number += len(batch) {
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
+}
+
+// checked is what scan gives, for directives that have been parsed already.
+func checked(directives []directive) iter.Seq2[directive, error] {
+	return func(yield func(directive, error) bool) {
+		for _, d := range directives {
+			if !yield(d, nil) {
+				return
+			}
 		}
-		for batch = batch[:0]; text != "" && len(batch) < cap(batch); {
-			var l string
-			l, text, _ = strings.Cut(text, "\n")
-			batch = append(batch, l)
-		}
-		parsed, err := x.parse(batch, Origin{path, number})
-		if err != nil {
-			return nil, err
-		}
-		directives = append(directives, parsed...)
 	}
-	return directives, nil
 }
 
 func (x index) parse(lines []string, first Origin) ([]directive, error) {
@@ -70,16 +77,22 @@ func (x index) parse(lines []string, first Origin) ([]directive, error) {
 	}
 	directives := make([]directive, len(split))
 	for i, l := range split {
-		d := &directives[i]
-		*d = directive{keyword: x[lower(l.keyword)], written: l.keyword, origin: Origin{first.File, l.number}}
-		if len(l.keyword) > 40 {
-			d.written = "(a long word)" // the file may be a private key
-		}
-		if err := d.parseArguments(l.rest); err != nil {
-			return nil, errorAt(d.origin, d.written, err)
+		if directives[i], err = x.parseLine(first.File, l); err != nil {
+			return nil, err
 		}
 	}
 	return directives, nil
+}
+
+func (x index) parseLine(path string, l line) (directive, error) {
+	d := directive{keyword: x[lower(l.keyword)], written: l.keyword, origin: Origin{path, l.number}}
+	if len(l.keyword) > 40 {
+		d.written = "(a long word)" // the file may be a private key
+	}
+	if err := d.parseArguments(l.rest); err != nil {
+		return d, errorAt(d.origin, d.written, err)
+	}
+	return d, nil
 }
 
 func (d *directive) parseArguments(text string) error {

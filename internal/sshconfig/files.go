@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +21,9 @@ import (
 const (
 	maxBytes = 16 << 20
 	maxDepth = 16
+	// maxKeptBytes is how much text, over all files, goes through the parser library and is kept as directives.
+	// That takes half a second and 30 MB for each MiB, so any more is kept as text and scanned in each pass.
+	maxKeptBytes = 64 << 10
 	// includeCost is charged for each path that an Include names or finds, so that small files cannot fan out for ever.
 	includeCost = 128
 )
@@ -43,7 +48,7 @@ type scope struct {
 // file is read once per Query, so that both passes see the same text, even from a pipe.
 type file struct {
 	size       int64
-	directives []directive
+	directives iter.Seq2[directive, error]
 }
 
 func (e *evaluator) readTop(ctx context.Context, path string, in scope) error {
@@ -66,8 +71,7 @@ func (e *evaluator) read(ctx context.Context, path string, in scope) error {
 			return err
 		}
 		e.log.DebugContext(ctx, "reading ssh_config", "file", path)
-		f = &file{size: int64(len(text))}
-		if f.directives, err = e.index.parseFile(ctx, path, string(text)); err != nil {
+		if f, err = e.newFile(path, text); err != nil {
 			return err
 		}
 		e.files[path] = f
@@ -78,6 +82,18 @@ func (e *evaluator) read(ctx context.Context, path string, in scope) error {
 	return e.walk(ctx, f.directives, in)
 }
 
+func (e *evaluator) newFile(path, text string) (*file, error) {
+	if !strings.Contains(text, "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n") // else a file with CR line ends would pass for one long Host line
+	}
+	if e.kept+len(text) > maxKeptBytes {
+		return &file{int64(len(text)), e.index.scan(path, text)}, nil
+	}
+	e.kept += len(text)
+	directives, err := e.index.parseFile(path, text)
+	return &file{int64(len(text)), checked(directives)}, err
+}
+
 func (e *evaluator) spend(size int64) error {
 	if e.budget -= size; e.budget < 0 {
 		return errTooLarge
@@ -85,34 +101,38 @@ func (e *evaluator) spend(size int64) error {
 	return nil
 }
 
-func readText(ctx context.Context, path string, limit int64, guarded bool) ([]byte, error) {
+func readText(ctx context.Context, path string, limit int64, guarded bool) (string, error) {
 	// O_NONBLOCK, or opening a named pipe would wait for a writer whatever ctx says.
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer func() { _ = f.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = f.Close() })()
 	info, err := f.Stat()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if info.IsDir() {
-		return nil, &fs.PathError{Op: "read", Path: path, Err: syscall.EISDIR}
+		return "", &fs.PathError{Op: "read", Path: path, Err: syscall.EISDIR}
 	}
 	if guarded {
 		if err := checkOwnerAndMode(path, info); err != nil {
-			return nil, err
+			return "", err
 		}
 	}
-	text, err := textfile.ReadAll(f, limit)
+	// The text is built in place, since each copy of it would count towards the peak of memory.
+	var text strings.Builder
+	text.Grow(int(max(0, min(info.Size(), limit))))
+	limited := &io.LimitedReader{R: f, N: limit + 1}
+	_, err = io.CopyBuffer(&text, textfile.NewReader(limited), make([]byte, 4<<10))
 	switch {
-	case errors.Is(err, textfile.ErrTooLarge):
-		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+	case limited.N == 0:
+		return "", fmt.Errorf("%s: %w", path, errTooLarge)
 	case err != nil && ctx.Err() != nil:
-		return nil, context.Cause(ctx)
+		return "", context.Cause(ctx)
 	}
-	return text, err
+	return text.String(), err
 }
 
 func (e *evaluator) include(ctx context.Context, d directive, in scope) error {

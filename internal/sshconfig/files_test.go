@@ -157,3 +157,13 @@ func TestAnEndedContextStopsTheReading(t *testing.T) {
 	_, err := f.resolveUnder(ctx, kvm())
 	assert.ErrorIs(t, requireConfigError(t, err), context.Canceled)
 }
+
+func TestALargeFileIsCheckedToItsLastLine(t *testing.T) {
+	f := newFixture(t)
+	hosts := strings.Repeat("Host other\r\n\tPort=1\r\n", maxKeptBytes/10)
+	file := f.write("config", hosts+"Match final host kvm", "Port 3")
+	assert.Equal(t, Origin{file, maxKeptBytes/10*2 + 2}, f.settings(kvm()).PortOrigin)
+
+	f.write("config", hosts+"Port many")
+	assert.ErrorContains(t, f.failure(kvm()), fmt.Sprintf("line %d: Port", maxKeptBytes/10*2+1))
+}

@@ -22,7 +22,7 @@ func FuzzConfig(f *testing.F) {
 	fx, table := newFixture(f), newIndex()
 	m := machine{systemDir: fx.system, resolver: zone{"kvm.a.test": "real.test"}}
 	f.Fuzz(func(t *testing.T, text string) {
-		directives, err := table.parseFile(t.Context(), "config", text)
+		directives, err := table.parseFile("config", text)
 		if err != nil {
 			_ = requireConfigError(t, err)
 			return
@@ -38,7 +38,7 @@ func FuzzConfig(f *testing.F) {
 			}
 		}
 		e := m.newEvaluator(Query{Host: "kvm", File: "config"})
-		e.files["config"] = &file{directives: directives}
+		e.files["config"] = &file{directives: checked(directives)}
 		s, err := e.run(t.Context())
 		if err != nil {
 			_ = requireConfigError(t, err)
@@ -52,7 +52,7 @@ func FuzzConfig(f *testing.F) {
 	})
 }
 
-// FuzzLines checks that the parser library hands back each line's text unharmed.
+// FuzzLines checks that the parser library hands back each line's text unharmed, and that cutKeyword agrees with it.
 func FuzzLines(f *testing.F) {
 	for _, seed := range []string{"Host a\tb # c", `Include = "a b"`, "a==b", "Match exec \"%41\"\xe9\r", "a" + strings.Repeat(" b", 200)} {
 		f.Add(seed)
@@ -62,14 +62,12 @@ func FuzzLines(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, line{2, "next", "line"}, split[len(split)-1])
 
-		text = strings.TrimLeft(strings.TrimRight(text, blanks+"\f"), blanks)
-		end := strings.IndexAny(text, blanks+"=")
-		if end < 0 || text[0] == '#' || strings.ContainsAny(text, "\x00\r\n") {
+		if text = trimLine(text); text == "" || strings.ContainsAny(text, "\r\n") {
 			return
 		}
-		rest := strings.TrimLeft(strings.TrimPrefix(strings.TrimLeft(text[end:], blanks), "="), blanks)
+		keyword, rest := cutKeyword(text)
 		if len(text)-len(rest) < 256 {
-			require.Equal(t, line{1, unquoteKeyword(text[:end]), rest}, split[0])
+			require.Equal(t, line{1, keyword, rest}, split[0])
 		}
 	})
 }

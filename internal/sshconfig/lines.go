@@ -26,9 +26,7 @@ func splitLines(lines []string, first int) ([]line, error) {
 	var masked strings.Builder
 	var split []line
 	for i, text := range lines {
-		text, _, _ = strings.Cut(text, "\x00")
-		text = strings.TrimLeft(strings.TrimRight(text, blanks+"\f"), blanks)
-		if text == "" || text[0] == '#' {
+		if text = trimLine(text); text == "" {
 			continue
 		}
 		l := line{number: first + i}
@@ -56,6 +54,37 @@ func splitLines(lines []string, first int) ([]line, error) {
 	return split, nil
 }
 
+// trimLine drops the blanks around a line. It returns "" for a comment.
+func trimLine(text string) string {
+	text, _, _ = strings.Cut(text, "\x00")
+	for text != "" && (isBlank(text[len(text)-1]) || text[len(text)-1] == '\f') {
+		text = text[:len(text)-1]
+	}
+	if text = skipBlanks(text); strings.HasPrefix(text, "#") {
+		return ""
+	}
+	return text
+}
+
+// cutKeyword does for one trimmed line what splitLines does, without the parser library. See maxKeptBytes.
+func cutKeyword(text string) (keyword, rest string) {
+	end := 0
+	for end < len(text) && text[end] != '=' && !isBlank(text[end]) {
+		end++
+	}
+	return unquoteKeyword(text[:end]), skipBlanks(strings.TrimPrefix(skipBlanks(text[end:]), "="))
+}
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
+
+// skipBlanks is strings.TrimLeft(text, blanks), without the cost of building a set for each call.
+func skipBlanks(text string) string {
+	for text != "" && isBlank(text[0]) {
+		text = text[1:]
+	}
+	return text
+}
+
 // mask writes text as a line with a keyword that the library does not know.
 func mask(out *strings.Builder, text string) {
 	out.WriteByte('_')
@@ -66,7 +95,7 @@ func mask(out *strings.Builder, text string) {
 			// The library would drop this =, and then take a second one for the separator.
 			out.WriteString(" =")
 			inKeyword = false
-		case inKeyword && strings.IndexByte(blanks, c) >= 0:
+		case inKeyword && isBlank(c):
 			out.WriteByte(' ')
 			inKeyword = false
 		case c == '\t' || c >= ' ' && c <= '~' && c != '%' && c != '#' && c != '"':
@@ -84,7 +113,7 @@ func unmask(text string) string {
 }
 
 func unquoteKeyword(keyword string) string {
-	if strings.Count(keyword, `"`) == 2 && strings.HasSuffix(keyword, `"`) {
+	if strings.HasSuffix(keyword, `"`) && strings.Count(keyword, `"`) == 2 {
 		return strings.ReplaceAll(keyword, `"`, "")
 	}
 	return keyword

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"net"
 	"os"
@@ -40,6 +41,7 @@ type evaluator struct {
 	files  map[string]*file
 	globs  map[glob][]string
 	budget int64 // what this pass may still read
+	kept   int   // the size of the files that are kept as directives
 	warned map[Origin]bool
 }
 
@@ -107,7 +109,7 @@ func (e *evaluator) applyQuery(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := e.walk(ctx, options, scope{}); err != nil {
+	if err := e.walk(ctx, checked(options), scope{}); err != nil {
 		return err
 	}
 	// As in ssh, a file is trusted with any name, and an option is not.
@@ -144,13 +146,15 @@ func (e *evaluator) finalPass(ctx context.Context) error {
 }
 
 // walk applies the directives of one file that hold for the host.
-func (e *evaluator) walk(ctx context.Context, directives []directive, in scope) error {
+func (e *evaluator) walk(ctx context.Context, directives iter.Seq2[directive, error], in scope) error {
 	active := !in.inert
-	for _, d := range directives {
+	for d, err := range directives {
+		if err != nil {
+			return err
+		}
 		if ctx.Err() != nil {
 			return configError(fmt.Errorf("reading ssh_config: %w", context.Cause(ctx)), "")
 		}
-		var err error
 		switch {
 		case d.keyword == nil:
 			if !matchFolded(e.text("IgnoreUnknown"), d.written) {
@@ -178,7 +182,7 @@ func (e *evaluator) walk(ctx context.Context, directives []directive, in scope) 
 // warnOnce warns about a line that both passes may meet. A file that is no ssh_config at all gets only so many warnings.
 func (e *evaluator) warnOnce(ctx context.Context, d directive, message string, note func() string) {
 	const most = 100
-	if !e.warned[d.origin] && len(e.warned) < most {
+	if len(e.warned) < most && !e.warned[d.origin] {
 		e.warned[d.origin] = true
 		e.log.WarnContext(ctx, message, "keyword", fault.Escape(d.written), "at", d.origin.String(), "note", note())
 	}

@@ -31,6 +31,13 @@ func splitWords(text string, comments bool) ([]string, error) {
 }
 
 func cutWord(text string) (word, rest string, err error) {
+	plain := 0
+	for plain < len(text) && !isSpecial(text[plain]) {
+		plain++
+	}
+	if plain == len(text) || text[plain] == ' ' || text[plain] == '\t' {
+		return text[:plain], text[plain:], nil
+	}
 	var out []byte
 	var quote byte
 	for i := 0; i < len(text); i++ {
@@ -53,6 +60,8 @@ func cutWord(text string) (word, rest string, err error) {
 	}
 	return string(out), "", nil
 }
+
+func isSpecial(c byte) bool { return c == ' ' || c == '\t' || c == '"' || c == '\'' || c == '\\' }
 
 // lower folds ASCII only, as ssh does, and leaves bytes that are not UTF-8 alone.
 func lower(text string) string {
