@@ -111,7 +111,7 @@ func (e *evaluator) followCNAME(ctx context.Context, host, lookup string) string
 	}
 	target, err := e.resolver.LookupCNAME(ctx, lookup)
 	target = strings.TrimSuffix(target, ".")
-	if err != nil || checkNames("", target) != nil {
+	if err != nil || checkNames("", target) != nil || strings.Contains(target, "/") {
 		return host
 	}
 	for _, rule := range rules {

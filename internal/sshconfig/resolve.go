@@ -16,6 +16,7 @@ import (
 	"github.com/sshdial/sshdial/internal/account"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/shell"
+	"github.com/sshdial/sshdial/internal/urisyntax"
 )
 
 // machine is what tests replace.
@@ -91,7 +92,7 @@ func checkNames(user, host string) error {
 	if len(host) > maxName || len(user) > maxName {
 		return fmt.Errorf("a host or user name is past the limit of %d bytes", maxName)
 	}
-	return cmp.Or(shell.CheckHost(host), shell.CheckUser(user))
+	return cmp.Or(urisyntax.CheckAlias(host), shell.CheckUser(user))
 }
 
 func (e *evaluator) applyQuery(ctx context.Context) error {

@@ -110,7 +110,7 @@ func (p *Parts) readAuthority(authority string, encoded bool) (err error) {
 		var userErr, passwordErr error
 		p.User, userErr = unescape("user name", p.User)
 		p.Password, passwordErr = unescape("password", p.Password)
-		if strings.Contains(host, ":") {
+		if strings.Contains(host, ":") && !isGuestAlias(host) {
 			host = strings.Replace(host, "%25", "%", 1) // a zone, which people also write bare
 		} else {
 			host, err = unescape("host", host)
@@ -133,12 +133,12 @@ func (p *Parts) readAuthority(authority string, encoded bool) (err error) {
 
 // CheckNames refuses a user or host that is malformed, or could act as an option or as shell syntax.
 func CheckNames(user, host string) error {
-	if ip, err := netip.ParseAddr(host); err != nil && strings.Contains(host, ":") {
+	if ip, err := netip.ParseAddr(host); err != nil && strings.Contains(host, ":") && !isGuestAlias(host) {
 		return errors.New("the host holds a colon but is not an IPv6 address")
 	} else if url.PathEscape(ip.Zone()) != ip.Zone() {
 		return errors.New("the zone of the IPv6 address holds a character that is not allowed")
 	}
-	if err := shell.CheckHost(host); err != nil {
+	if err := CheckAlias(host); err != nil {
 		return err
 	}
 	return shell.CheckUser(user)
@@ -152,6 +152,9 @@ func splitHostPort(text string) (host, port string, err error) {
 			return "", "", errors.New("the brackets around the host are malformed")
 		}
 		return host, port, nil
+	}
+	if isGuestAlias(text) {
+		return text, "", nil
 	}
 	if strings.Count(text, ":") > 1 {
 		return text, "", nil // an IPv6 address, which takes a port only in brackets
