@@ -10,10 +10,10 @@ import (
 const Grace = 250 * time.Millisecond
 
 // Call returns fn's result. If fn is still running grace after ctx has ended, Call returns the
-// context's cause instead, and hands a later success to discard, which may be nil.
+// context's cause instead, and hands a later success to discard, which may be nil. A panic in fn is a *Panic.
 func Call[T any](ctx context.Context, grace time.Duration, fn func() (T, error), discard func(T)) (T, error) {
 	if ctx.Done() == nil {
-		return fn()
+		return Catch(fn)
 	}
 	var (
 		value     T
@@ -22,7 +22,7 @@ func Call[T any](ctx context.Context, grace time.Duration, fn func() (T, error),
 		abandoned = make(chan struct{})
 	)
 	go func() {
-		value, err = fn()
+		value, err = Catch(fn)
 		select {
 		case finished <- struct{}{}:
 		case <-abandoned:
@@ -42,6 +42,16 @@ func Call[T any](ctx context.Context, grace time.Duration, fn func() (T, error),
 	close(abandoned)
 	var zero T
 	return zero, Cause(ctx)
+}
+
+// Go runs fn on a new goroutine, and returns a channel that is closed when it has returned.
+func Go(fn func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		fn()
+	}()
+	return done
 }
 
 // Within reports whether event came before limit had passed.
