@@ -70,11 +70,6 @@ func (e *evaluator) plainSettings() *Settings {
 		StdinNull:               e.flag("StdinNull"),
 		LogLevel:                e.text("LogLevel"),
 
-		GSSAPI:         e.isOn("GSSAPIAuthentication") || e.isOn("GSSAPIKeyExchange"),
-		Hostbased:      e.isOn("HostbasedAuthentication"),
-		UseKeychain:    e.isOn("UseKeychain"),
-		PKCS11Provider: e.unlessNone("PKCS11Provider"),
-
 		ClearAllForwardings:   e.flag("ClearAllForwardings"),
 		GatewayPorts:          e.flag("GatewayPorts"),
 		StreamLocalBindUnlink: e.flag("StreamLocalBindUnlink"),
@@ -87,9 +82,6 @@ func (e *evaluator) plainSettings() *Settings {
 	}
 	return s
 }
-
-// isOn is flag for an unsupported keyword, whose value is kept as it was written.
-func (e *evaluator) isOn(name string) bool { return asYesOrNo(lower(e.text(name))) == "yes" }
 
 func asYesOrNo(word string) string {
 	return cmp.Or(map[string]string{"true": "yes", "false": "no"}[word], word)

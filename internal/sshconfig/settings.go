@@ -113,10 +113,6 @@ type Settings struct {
 	IdentitiesOnly          bool
 	IdentityAgent           string // the socket or pipe to use, SSH_AUTH_SOCK and the Windows default considered; "" for none
 
-	// Ways to log in that only ssh has. They tell whether it may succeed where we were refused.
-	GSSAPI, Hostbased, UseKeychain bool
-	PKCS11Provider                 string
-
 	ForwardAgent        bool
 	ForwardAgentSocket  string   // when ForwardAgent names one
 	ForwardAgentMissing bool     // the one that it names is not there, and no other may stand in
