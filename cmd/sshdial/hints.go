@@ -6,17 +6,16 @@ import "strings"
 // A phrase that is not listed stays true, if less handy.
 func inFlags(text string) string {
 	return strings.NewReplacer(
-		"pin it in Config.HostKeys or connect once with ssh", "connect once from a terminal and answer yes",
-		"pin it in Config.HostKeys or name a file that holds it in Config.KnownHostsFiles", "name a file that holds it with -o UserKnownHostsFile",
+		"pin it in Config.HostKeys, or connect once with ssh", "connect once from a terminal and answer yes",
+		"pin it in Config.HostKeys, or name a file that holds it in Config.KnownHostsFiles", "name a file that holds it with -o UserKnownHostsFile",
 		"HostKeyAcceptNew (StrictHostKeyChecking accept-new)", "-o StrictHostKeyChecking=accept-new",
 		", or pin its key in Config.HostKeys", "",
 		"with Config.Auth or this host's IdentityFile", "with this host's IdentityFile",
 		"with Config.Auth", "with -i",
 		"with Auth.WithPassphrase or Prompt.Secret", "on a terminal or through SSH_ASKPASS",
 		"with sshdial.Password or Prompt.Secret", "on a terminal or through SSH_ASKPASS",
-		"set Prompt.Secret", "answer on a terminal or through SSH_ASKPASS",
-		"pin it in Config.HostKeys or add", "add",
-		"a second key, a password or Prompt.Secret", "a second key, or answer on a terminal",
+		"answer with Prompt.Secret", "answer on a terminal or through SSH_ASKPASS",
+		"pin it in Config.HostKeys, or add", "add",
 		"in Config.Options or ssh_config", "with -o or in ssh_config",
 		", or set Config.CommandFallback to go through socat or nc", "",
 		", which Config.CommandFallback gets round", "",

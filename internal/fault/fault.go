@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 )
 
 // Stage is a step on the way to a working connection.
@@ -92,7 +93,9 @@ func At(stage Stage, host string, err error) *Error {
 }
 
 // Worded returns an error that reads as text, escaped, and matches each cause under errors.Is and errors.As.
+// A nil cause is left out.
 func Worded(text string, causes ...error) error {
+	causes = slices.DeleteFunc(slices.Clone(causes), func(err error) bool { return err == nil })
 	return &worded{text: Escape(text), causes: causes}
 }
 

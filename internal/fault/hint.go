@@ -12,6 +12,7 @@ import (
 // "CAUSE: REMEDY, or REMEDY". Advice that names no setting can go straight into Error.Hint.
 type Hint struct {
 	Cause    string // the likely cause; empty unless there is good reason to think so
+	First    string // a step that must come before any remedy; it reads "FIRST, then REMEDY"
 	Remedies []Remedy
 }
 
@@ -26,11 +27,12 @@ type Remedy struct {
 func Try(format string, args ...any) Remedy { return Remedy{format, args} }
 
 // Advise returns the Hint for a cause, which may be empty, and its remedies.
-func Advise(cause string, remedies ...Remedy) Hint { return Hint{cause, remedies} }
+func Advise(cause string, remedies ...Remedy) Hint { return Hint{Cause: cause, Remedies: remedies} }
 
 // Or returns a copy of h with further remedies.
 func (h Hint) Or(remedies ...Remedy) Hint {
-	return Hint{h.Cause, slices.Concat(h.Remedies, remedies)}
+	h.Remedies = slices.Concat(h.Remedies, remedies)
+	return h
 }
 
 // Text words the hint for a program.
@@ -41,11 +43,15 @@ func (h Hint) Text(names setting.Names) string {
 			remedies = append(remedies, fmt.Sprintf(r.format, args...))
 		}
 	}
-	text := strings.Join(remedies, ", or ")
-	if h.Cause != "" && text != "" {
-		return h.Cause + ": " + text
+	return joinParts(h.Cause, ": ", joinParts(h.First, ", then ", strings.Join(remedies, ", or ")))
+}
+
+// joinParts puts a separator between two parts, unless one is empty.
+func joinParts(a, separator, b string) string {
+	if a == "" || b == "" {
+		return a + b
 	}
-	return h.Cause + text
+	return a + separator + b
 }
 
 // nameSettings returns args with each setting replaced by its name, and whether the program offers them all.
@@ -84,7 +90,8 @@ func HintOf(e *Error) Hint {
 // Errorf is fmt.Errorf for a cause that names a setting. Reword replaces each argument that is a
 // setting.Setting by the program's name for it, or else by a plain description.
 func Errorf(format string, args ...any) error {
-	return &namingError{err: fmt.Errorf(format, args...), format: format, args: args}
+	named, _ := nameSettings(args, nil)
+	return &namingError{err: fmt.Errorf(format, named...), format: format, args: args}
 }
 
 type namingError struct {

@@ -69,7 +69,7 @@ type Verdict struct {
 // Check decides on the key that the server showed. Only CheckHostIP and TrustLocalhost look at remote,
 // and only at a *net.TCPAddr: pass nil for a host that was reached through a proxy or a jump host.
 func (c Checker) Check(ctx context.Context, remote net.Addr, key ssh.PublicKey) (Verdict, error) {
-	k := &check{Checker: c, offer: newOffer(key), ip: ipOf(remote), said: map[string][]entry{}}
+	k := &check{Checker: c, offer: newOffer(key), ip: ipOf(remote), commandEntries: map[string][]entry{}}
 	verdict, err := k.run(ctx)
 	if err == nil {
 		c.log().DebugContext(ctx, "host key accepted", "host", c.name(), "key", verdict.Detail)
@@ -80,9 +80,9 @@ func (c Checker) Check(ctx context.Context, remote net.Addr, key ssh.PublicKey) 
 // A check is one call of Check.
 type check struct {
 	Checker
-	offer offer
-	ip    netip.Addr         // invalid when unknown
-	said  map[string][]entry // Command's answer for each name, so that looking again does not run it again
+	offer          offer
+	ip             netip.Addr         // invalid when unknown
+	commandEntries map[string][]entry // Command's answer for each name, so that looking again does not run it again
 }
 
 func (k *check) run(ctx context.Context) (Verdict, error) {
@@ -103,22 +103,22 @@ func (k *check) run(ctx context.Context) (Verdict, error) {
 	if k.TrustLocalhost && k.Alias == "" && k.ip.IsLoopback() {
 		return k.verdict("not checked, under NoHostAuthenticationForLocalhost"), nil
 	}
-	found, err := k.look(ctx)
+	found, err := k.lookUp(ctx)
 	switch {
 	case err != nil:
 		return Verdict{}, err
 	case found.status == unknown:
-		return k.meet(ctx, found)
+		return k.handleUnknown(ctx, found)
 	case found.status == trusted && found.addressIsNew:
 		k.saveAddress(ctx)
 	}
-	return k.conclude(ctx, found)
+	return k.decideKnown(ctx, found)
 }
 
-// conclude gives the answer for a host that is not unknown.
-func (k *check) conclude(ctx context.Context, found finding) (Verdict, error) {
+// decideKnown gives the answer for a host that is not unknown.
+func (k *check) decideKnown(ctx context.Context, found lookupResult) (Verdict, error) {
 	if found.status == trusted {
-		k.Memory.remember(k.name(), recollection{key: k.offer.key, certified: found.certified})
+		k.Memory.remember(k.name(), acceptedKey{key: k.offer.key, certified: found.certified})
 		return k.verdict(found.why), nil
 	}
 	if k.Policy != Lax {

@@ -11,10 +11,10 @@ import (
 // The zero Memory is ready for concurrent use, and a nil one holds nothing.
 type Memory struct {
 	mu   sync.Mutex
-	keys map[string]recollection
+	keys map[string]acceptedKey
 }
 
-type recollection struct {
+type acceptedKey struct {
 	key       ssh.PublicKey
 	certified bool // accepted for its certificate only
 }
@@ -29,9 +29,9 @@ func (m *Memory) Clone() *Memory {
 	return &Memory{keys: maps.Clone(m.keys)}
 }
 
-func (m *Memory) recall(name string) (recollection, bool) {
+func (m *Memory) recall(name string) (acceptedKey, bool) {
 	if m == nil {
-		return recollection{}, false
+		return acceptedKey{}, false
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -39,7 +39,7 @@ func (m *Memory) recall(name string) (recollection, bool) {
 	return r, ok
 }
 
-func (m *Memory) remember(name string, r recollection) {
+func (m *Memory) remember(name string, r acceptedKey) {
 	if m == nil {
 		return
 	}
@@ -48,8 +48,8 @@ func (m *Memory) remember(name string, r recollection) {
 	m.put(name, r)
 }
 
-// claim remembers key, unless another has been accepted first.
-func (m *Memory) claim(name string, key ssh.PublicKey) (earlier ssh.PublicKey, ok bool) {
+// rememberFirst remembers key, unless another has been accepted first.
+func (m *Memory) rememberFirst(name string, key ssh.PublicKey) (earlier ssh.PublicKey, ok bool) {
 	if m == nil {
 		return nil, true
 	}
@@ -58,13 +58,13 @@ func (m *Memory) claim(name string, key ssh.PublicKey) (earlier ssh.PublicKey, o
 	if r, held := m.keys[name]; held && !equal(r.key, key) {
 		return r.key, false
 	}
-	m.put(name, recollection{key: key})
+	m.put(name, acceptedKey{key: key})
 	return nil, true
 }
 
-func (m *Memory) put(name string, r recollection) {
+func (m *Memory) put(name string, r acceptedKey) {
 	if m.keys == nil {
-		m.keys = map[string]recollection{}
+		m.keys = map[string]acceptedKey{}
 	}
 	m.keys[name] = r
 }

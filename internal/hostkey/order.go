@@ -21,9 +21,9 @@ func (c Checker) Algorithms(ctx context.Context, preferred []string) ([]string, 
 		// The key that matched last time beats the other pins, since a fingerprint does not tell its type.
 		return promote(promote(preferred, c.pinned()), remembered), nil
 	}
-	known, _ := c.readFiles(ctx, c.name(), offer{}) // Check reports the files that cannot be read
-	if err := ctx.Err(); err != nil {
-		return nil, readError(err)
+	known, _, err := c.readFiles(ctx, c.name(), offer{}) // Check reports the files that cannot be read
+	if err != nil {
+		return nil, err
 	}
 	said, err := c.runCommand(ctx, forOrder, c.name(), offer{})
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	pinSource   = "Config.HostKeys"
+	pinSource   = "Config.HostKeys" // a pin's Filename in a knownhosts.KeyError; no message shows it
 	printPrefix = "SHA256:"
 )
 
@@ -134,7 +134,7 @@ func (c Checker) covers(p pin) bool {
 }
 
 func (k *check) checkPins() (Verdict, error) {
-	found := k.judge(k.name(), k.pinned())
+	found := k.matchEntries(k.name(), k.pinned())
 	if found.status == revoked {
 		return Verdict{}, found.refusal
 	}
@@ -146,6 +146,6 @@ func (k *check) checkPins() (Verdict, error) {
 		}
 		found.why = "found in " + k.Pins.pins[i].place()
 	}
-	k.Memory.remember(k.name(), recollection{key: k.offer.key, certified: found.certified})
+	k.Memory.remember(k.name(), acceptedKey{key: k.offer.key, certified: found.certified})
 	return k.verdict(found.why), nil
 }

@@ -84,7 +84,7 @@ func (k *check) save(ctx context.Context, to userFile, names []string) (saved bo
 func linesFor(names []string, key ssh.PublicKey, hash bool) string {
 	// Line would take an alias such as db:1 for a host and a port, so it is given only the key.
 	rest := knownhosts.Line(nil, key) + "\n"
-	if !hash && standsForItself(names[0]) {
+	if !hash && isLiteralName(names[0]) {
 		return strings.Join(names, ",") + rest
 	}
 	var lines strings.Builder
@@ -94,9 +94,9 @@ func linesFor(names []string, key ssh.PublicKey, hash bool) string {
 	return lines.String()
 }
 
-// standsForItself is false for a name that would be read back as a pattern, a marker, a byte order mark or several fields.
+// isLiteralName is false for a name that would be read back as a pattern, a marker, a byte order mark or several fields.
 // Such a name is saved hashed.
-func standsForItself(name string) bool {
+func isLiteralName(name string) bool {
 	return name != "" && !strings.ContainsAny(name[:1], "@|#!") && !strings.ContainsFunc(name, func(r rune) bool {
 		return strings.ContainsRune(" ,*?", r) || r == unicode.ReplacementChar || !unicode.IsPrint(r)
 	})
@@ -110,8 +110,7 @@ func appendLines(file *os.File, text string) error {
 	}
 	size := info.Size()
 	if size == 0 {
-		_, err = file.WriteString(text)
-		return err
+		return appendWhole(file, size, []byte(text))
 	}
 	head, last := make([]byte, 2), make([]byte, min(size, 2))
 	if _, err := file.ReadAt(head, 0); err != nil && !errors.Is(err, io.EOF) {
@@ -127,7 +126,20 @@ func appendLines(file *os.File, text string) error {
 	if len(out) > 0 || !bytes.HasSuffix(last, newline) {
 		out = append(out, newline...)
 	}
-	_, err = file.Write(append(out, encode(text)...))
+	return appendWhole(file, size, append(out, encode(text)...))
+}
+
+// appendWhole adds data to a file of the given size, and takes back a part that was written before the disk
+// filled. It leaves that part if another program has appended since, whose line must not be lost.
+func appendWhole(file *os.File, size int64, data []byte) error {
+	n, err := file.Write(data)
+	if err == nil || n == 0 {
+		return err
+	}
+	if info, statErr := file.Stat(); statErr == nil && info.Size() == size+int64(n) {
+		// By name, since Windows does not let a file that is open for appending be cut.
+		return errors.Join(err, os.Truncate(file.Name(), size))
+	}
 	return err
 }
 

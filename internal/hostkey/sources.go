@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/shell"
 )
 
@@ -24,24 +25,32 @@ const (
 )
 
 // readFiles returns what the known_hosts files hold on a name, and an error for each that exists but was not read.
-func (c Checker) readFiles(ctx context.Context, name string, o offer) (entries []entry, unread []error) {
+// It fails only when ctx ends.
+func (c Checker) readFiles(ctx context.Context, name string, o offer) (entries []entry, unread []error, _ error) {
 	for _, path := range slices.Concat(c.UserFiles, c.GlobalFiles) {
 		more, err := readFile(ctx, path, name, o)
+		if ctx.Err() != nil {
+			return nil, nil, readError(&fs.PathError{Op: "read", Path: path, Err: await.Cause(ctx)})
+		}
 		entries = append(entries, more...)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 			unread = append(unread, err)
 		}
 	}
-	return entries, unread
+	return entries, unread, nil
 }
 
+// readFile returns when ctx ends, even if the file blocks, as a pipe or a dead network mount does.
 func readFile(ctx context.Context, path, name string, o offer) ([]entry, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return readEntries(ctx, file, source{name: path, isFile: true}, name, o)
+	return await.Call(ctx, 0, func() ([]entry, error) {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = file.Close() }()
+		defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+		return readEntries(ctx, file, source{name: path, isFile: true}, name, o)
+	}, nil)
 }
 
 // countsAsEmpty tells a file that is never readable from a passing failure, such as running out of

@@ -76,7 +76,7 @@ func entries() map[API]entry {
 		SystemSSH:       {"SystemSSH", "the system's ssh"},
 		OnEvent:         {"OnEvent", "the program's event handler"},
 		Agent:           {"Agent", "the agent"},
-		Key:             {"Key", "the key's text"},
+		Key:             {"Key", "a setting that takes a key's text"},
 		KeyFile:         {"KeyFile", "the key file"},
 		Signer:          {"Signer", "the program's signer"},
 		Password:        {"Password", "the password"},
@@ -127,6 +127,30 @@ func (p Param) Name(names Names) (string, bool) {
 	return string(p), offered
 }
 
+// GoWord is a Go name that is no setting, such as a type's, and what a program's users are told in its place.
+type GoWord struct{ Go, Plain string }
+
+// Name implements Setting.
+func (w GoWord) Name(names Names) (string, bool) {
+	if names == nil {
+		return w.Go, true
+	}
+	return w.Plain, true
+}
+
+// Credential is where a key is given: Auth, or Key and KeyFile in a program that names those in its place.
+const Credential credential = 0
+
+type credential int
+
+// Name implements Setting.
+func (credential) Name(names Names) (string, bool) {
+	if name, offered := Auth.Name(names); offered {
+		return name, true
+	}
+	return AnyOf{Key, KeyFile}.Name(names)
+}
+
 // AnyOf is a choice of settings. It reads "A, B or C", less those that the program does not offer.
 type AnyOf []Setting
 
@@ -146,10 +170,4 @@ func (choice AnyOf) Name(names Names) (string, bool) {
 		return list[0], true
 	}
 	return strings.Join(list[:last], ", ") + " or " + list[last], true
-}
-
-// String returns the choice under its Go names.
-func (choice AnyOf) String() string {
-	name, _ := choice.Name(nil)
-	return name
 }

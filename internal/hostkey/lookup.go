@@ -14,8 +14,8 @@ const (
 	revoked
 )
 
-// A finding is what is known of the offered key.
-type finding struct {
+// A lookupResult is what is known of the offered key.
+type lookupResult struct {
 	status    status
 	why       string // when trusted
 	certified bool   // trusted through an authority
@@ -27,17 +27,17 @@ type finding struct {
 	unread        []error // files that could not be read
 }
 
-// look consults the files, Command and Memory, and changes nothing.
-func (k *check) look(ctx context.Context) (finding, error) {
-	found, err := k.lookUp(ctx, forHostName, k.name())
+// lookUp consults the files, Command and Memory, and changes nothing.
+func (k *check) lookUp(ctx context.Context) (lookupResult, error) {
+	found, err := k.lookUpName(ctx, forHostName, k.name())
 	if err != nil {
-		return finding{}, err
+		return lookupResult{}, err
 	}
 	underOwnName := found.status == trusted
 	if k.triesWithoutPort(found) {
-		bare, err := k.lookUp(ctx, filesOnly, k.bareName())
+		bare, err := k.lookUpName(ctx, filesOnly, k.bareName())
 		if err != nil {
-			return finding{}, err
+			return lookupResult{}, err
 		}
 		found = found.orWithoutPort(bare)
 	}
@@ -47,26 +47,26 @@ func (k *check) look(ctx context.Context) (finding, error) {
 	if found.status == unknown {
 		for _, err := range found.unread {
 			if !countsAsEmpty(err) {
-				return finding{}, readError(err)
+				return lookupResult{}, readError(err)
 			}
 		}
 	}
 	if k.address() == "" || found.status == changed || found.status == revoked {
 		return found, nil
 	}
-	return k.lookAtAddress(ctx, found, underOwnName || found.status == unknown)
+	return k.lookUpAddress(ctx, found, underOwnName || found.status == unknown)
 }
 
 // triesWithoutPort follows ssh, which looks for a certificate's authority under both names before it
 // falls back on the key inside.
-func (k *check) triesWithoutPort(found finding) bool {
+func (k *check) triesWithoutPort(found lookupResult) bool {
 	lacksAuthority := k.offer.cert != nil && !found.authorityHeld
 	return k.name() != k.bareName() && (found.status == unknown || found.status == changed && lacksAuthority)
 }
 
 // orWithoutPort adds what is known under the bare name. A different key there is no change: it may be
 // that of another server, on port 22.
-func (f finding) orWithoutPort(bare finding) finding {
+func (f lookupResult) orWithoutPort(bare lookupResult) lookupResult {
 	if bare.status == trusted || bare.status == revoked {
 		return bare
 	}
@@ -77,41 +77,40 @@ func (f finding) orWithoutPort(bare finding) finding {
 	return f
 }
 
-func (k *check) lookUp(ctx context.Context, reason, name string) (finding, error) {
-	entries, unread := k.readFiles(ctx, name, k.offer)
-	if err := ctx.Err(); err != nil {
-		return finding{}, readError(err)
+func (k *check) lookUpName(ctx context.Context, reason, name string) (lookupResult, error) {
+	entries, unread, err := k.readFiles(ctx, name, k.offer)
+	if err != nil {
+		return lookupResult{}, err
 	}
-	said, ran := k.said[name]
+	said, ran := k.commandEntries[name]
 	if !ran && reason != filesOnly {
 		for _, err := range unread {
 			k.log().WarnContext(ctx, "cannot read a known_hosts file", "error", err)
 		}
-		var err error
 		if said, err = k.runCommand(ctx, reason, name, k.offer); err != nil {
-			return finding{}, err
+			return lookupResult{}, err
 		}
-		k.said[name] = said
+		k.commandEntries[name] = said
 	}
-	found := k.judge(name, append(entries, said...))
+	found := k.matchEntries(name, append(entries, said...))
 	found.unread = unread
 	return found, nil
 }
 
-func (k *check) judge(name string, entries []entry) finding {
+func (k *check) matchEntries(name string, entries []entry) lookupResult {
 	if e, ok := find(entries, revokedMarker, k.offer); ok {
-		return finding{status: revoked, refusal: k.revokedError(e)}
+		return lookupResult{status: revoked, refusal: k.revokedError(e)}
 	}
-	var found finding
+	var found lookupResult
 	if e, ok := find(entries, authorityMarker, k.offer); ok {
 		found.authorityHeld = true
 		if found.certFlaw = k.certificateFlaw(); found.certFlaw == "" {
 			why := fmt.Sprintf("certified by the authority %s in %s", describe(e.key), e.place())
-			return finding{status: trusted, certified: true, why: why}
+			return lookupResult{status: trusted, certified: true, why: why}
 		}
 	}
 	if e, ok := find(entries, noMarker, k.offer); ok {
-		return finding{status: trusted, why: "found in " + e.place()}
+		return lookupResult{status: trusted, why: "found in " + e.place()}
 	}
 	if others := marked(entries, noMarker); len(others) > 0 {
 		found.status, found.refusal = changed, k.changedError(name, others, found.certFlaw)
@@ -120,7 +119,7 @@ func (k *check) judge(name string, entries []entry) finding {
 }
 
 // recall speaks only where the files say nothing, so that they can always overrule it.
-func (k *check) recall(found finding) finding {
+func (k *check) recall(found lookupResult) lookupResult {
 	earlier, ok := k.Memory.recall(k.name())
 	switch {
 	case !ok:
@@ -143,11 +142,11 @@ func (k *check) address() string {
 	return ""
 }
 
-func (k *check) lookAtAddress(ctx context.Context, found finding, maySave bool) (finding, error) {
-	byAddress, err := k.lookUp(ctx, forAddress, k.address())
+func (k *check) lookUpAddress(ctx context.Context, found lookupResult, maySave bool) (lookupResult, error) {
+	byAddress, err := k.lookUpName(ctx, forAddress, k.address())
 	switch {
 	case err != nil:
-		return finding{}, err
+		return lookupResult{}, err
 	case byAddress.status == unknown:
 		found.addressIsNew = maySave
 	case byAddress.status == trusted:

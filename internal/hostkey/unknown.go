@@ -8,21 +8,21 @@ import (
 	"github.com/sshdial/sshdial/internal/tty"
 )
 
-// meet applies the policy to an unknown host.
-func (k *check) meet(ctx context.Context, found finding) (Verdict, error) {
+// handleUnknown applies the policy to an unknown host.
+func (k *check) handleUnknown(ctx context.Context, found lookupResult) (Verdict, error) {
 	switch {
 	case k.Policy == AcceptNew || k.Policy == Lax:
-		return k.adopt(ctx, "new and accepted")
+		return k.acceptNew(ctx, "new and accepted")
 	case k.Policy == Ask && k.Trust != nil:
 		return k.ask(ctx, found)
 	}
 	return Verdict{}, k.unknownError(found, "", nil)
 }
 
-func (k *check) ask(ctx context.Context, found finding) (Verdict, error) {
-	var settled atomic.Pointer[finding]
+func (k *check) ask(ctx context.Context, found lookupResult) (Verdict, error) {
+	var settled atomic.Pointer[lookupResult]
 	turn, end := tty.WithTurn(ctx, func() bool {
-		now, err := k.look(ctx)
+		now, err := k.lookUp(ctx)
 		if err != nil || now.status == unknown {
 			return false
 		}
@@ -42,24 +42,24 @@ func (k *check) ask(ctx context.Context, found finding) (Verdict, error) {
 	}
 	if now := settled.Load(); now != nil {
 		// Nobody was asked, so this yes must never save a key.
-		return k.conclude(ctx, *now)
+		return k.decideKnown(ctx, *now)
 	}
-	return k.adopt(ctx, "trusted when asked")
+	return k.acceptNew(ctx, "trusted when asked")
 }
 
-// adopt saves the key, unless the host became known meanwhile.
-func (k *check) adopt(ctx context.Context, why string) (Verdict, error) {
+// acceptNew saves the key, unless the host became known meanwhile.
+func (k *check) acceptNew(ctx context.Context, why string) (Verdict, error) {
 	file := k.openUserFile(ctx)
 	defer file.close()
-	found, err := k.look(ctx)
+	found, err := k.lookUp(ctx)
 	if err != nil {
 		return Verdict{}, err
 	}
 	if found.status != unknown {
-		return k.conclude(ctx, found)
+		return k.decideKnown(ctx, found)
 	}
-	if earlier, ok := k.Memory.claim(k.name(), k.offer.key); !ok {
-		return k.conclude(ctx, finding{status: changed, refusal: k.changedSinceError(earlier, found.certFlaw)})
+	if earlier, ok := k.Memory.rememberFirst(k.name(), k.offer.key); !ok {
+		return k.decideKnown(ctx, lookupResult{status: changed, refusal: k.changedSinceError(earlier, found.certFlaw)})
 	}
 	names := []string{k.name()}
 	if found.addressIsNew {
@@ -74,7 +74,7 @@ func (k *check) adopt(ctx context.Context, why string) (Verdict, error) {
 func (k *check) saveAddress(ctx context.Context) {
 	file := k.openUserFile(ctx)
 	defer file.close()
-	if found, err := k.lookUp(ctx, forAddress, k.address()); err == nil && found.status == unknown {
+	if found, err := k.lookUpName(ctx, forAddress, k.address()); err == nil && found.status == unknown {
 		k.save(ctx, file, []string{k.address()})
 	}
 }

@@ -1,6 +1,8 @@
 package hostkey
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -10,11 +12,13 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/shell"
 )
 
 const (
-	intercepted = "someone may be intercepting the connection; if the key was replaced on purpose, "
+	intercepted = "someone may be intercepting the connection"
+	ifReplaced  = "if the key was replaced on purpose, "
 	reissue     = "have the server's certificate reissued"
 )
 
@@ -22,48 +26,48 @@ func (k *check) verdict(why string) Verdict {
 	return Verdict{Detail: fault.Escape(describe(k.offer.key) + ", " + why)}
 }
 
-func refusal(text, hint string, causes ...error) error {
-	causes = slices.DeleteFunc(causes, func(err error) bool { return err == nil })
+// refusal returns the error for a key that is not accepted. Its hint names no setting.
+func refusal(text, hint string, causes ...error) *fault.Error {
 	return &fault.Error{Stage: fault.HostKey, Hint: hint, Err: fault.Worded(text, causes...)}
 }
 
 // unknownError puts outcome straight after "is unknown".
-func (k *check) unknownError(found finding, outcome string, cause error) error {
+func (k *check) unknownError(found lookupResult, outcome string, cause error) error {
 	text := fmt.Sprintf("the host key of %s, %s, is unknown%s", k.name(), describe(k.offer.key), outcome)
-	hint := "check that fingerprint, then " + k.wayToKeep() + ", or trust new hosts with HostKeyAcceptNew (StrictHostKeyChecking accept-new)"
+	hint := fault.Hint{First: "check that fingerprint", Remedies: k.waysToTrust()}.Or(fault.Try("trust new hosts with %s", setting.AcceptNew))
 	switch {
 	case found.certFlaw != "":
 		text += flawClause(found.certFlaw)
-		hint = reissue + ", or " + hint
+		hint.First = reissue + ", or " + hint.First
 	case k.offer.cert != nil:
 		text += ", as is the authority that certified it, " + describe(k.offer.cert.SignatureKey)
 	}
 	if len(found.unread) > 0 {
 		text += fmt.Sprintf(", and a known_hosts file could not be read (%v)", found.unread[0])
 	}
-	return refusal(text, hint, fault.ErrHostKeyUnknown, &knownhosts.KeyError{}, cause)
+	return fault.WithHint(refusal(text, "", fault.ErrHostKeyUnknown, &knownhosts.KeyError{}, cause), hint)
 }
 
-// wayToKeep says where the key of an unknown host should go.
-func (k *check) wayToKeep() string {
-	const noPins = " (pins cover the destination only)"
-	first := "pin it in Config.HostKeys"
-	if k.JumpHost {
-		first = "add it to known_hosts" + noPins
-	}
+// waysToTrust says where the key of an unknown host can go.
+func (k *check) waysToTrust() []fault.Remedy {
+	var add fault.Remedy
 	switch {
 	case k.Standalone && len(k.UserFiles) == 0:
-		return "name a file that holds it in KnownHosts.Files"
-	case k.Standalone:
-		return "add it to " + k.UserFiles[0]
+		add = fault.Try("name a file that holds it in KnownHosts.Files")
 	case len(k.UserFiles) == 0:
-		return first + " or name a file that holds it in Config.KnownHostsFiles"
-	case !k.FilesNamed:
-		return first + " or connect once with ssh"
-	case k.JumpHost:
-		return "add it to " + k.UserFiles[0] + noPins
+		add = fault.Try("name a file that holds it in %s", setting.KnownHostsFiles)
+	case k.Standalone || k.FilesNamed:
+		add = fault.Try("add it to %s", k.UserFiles[0])
+	default:
+		add = fault.Try("connect once with ssh")
 	}
-	return first + " or add it to " + k.UserFiles[0]
+	switch {
+	case k.Standalone:
+		return []fault.Remedy{add}
+	case k.JumpHost:
+		return []fault.Remedy{add, fault.Try("add it to known_hosts by hand (pins cover the destination only)")}
+	}
+	return []fault.Remedy{fault.Try("pin it in %s", setting.HostKeys), add}
 }
 
 func (k *check) promptError(err error) error {
@@ -98,13 +102,13 @@ func (k *check) changedError(name string, known []entry, certFlaw string) error 
 	if len(removals) > 0 {
 		fix = "remove the old one with: " + strings.Join(removals, " && ")
 	}
-	return refusal(text, intercepted+fix, fault.ErrHostKeyChanged, keyError(known))
+	return refusal(text, intercepted+"; "+ifReplaced+fix, fault.ErrHostKeyChanged, keyError(known))
 }
 
 func (k *check) changedSinceError(earlier ssh.PublicKey, certFlaw string) error {
 	text := fmt.Sprintf("the host key of %s has changed: the server showed %s, but %s was accepted earlier%s",
 		k.name(), describe(k.offer.key), describe(earlier), flawClause(certFlaw))
-	hint := intercepted + "add the new one to known_hosts or make a new Dialer"
+	hint := intercepted + "; " + ifReplaced + "add the new one to known_hosts or start afresh"
 	return refusal(text, hint, fault.ErrHostKeyChanged, keyError([]entry{{key: earlier}}))
 }
 
@@ -130,11 +134,11 @@ func (k *check) pinError(certFlaw string) error {
 	}
 	text := fmt.Sprintf("the host key of %s has changed or is pinned wrongly: the server showed %s, but the pins ask for %s%s",
 		k.name(), describe(k.offer.key), strings.Join(wanted, " or "), flawClause(certFlaw))
-	hint := intercepted + "update Config.HostKeys"
+	hint := fault.Advise(intercepted, fault.Try(ifReplaced+"update %s", setting.HostKeys))
 	if certFlaw != "" {
-		hint = reissue + ", or pin its key in Config.HostKeys"
+		hint = fault.Advise("", fault.Try(reissue), fault.Try("pin its key in %s", setting.HostKeys))
 	}
-	return refusal(text, hint, fault.ErrHostKeyChanged, keyError(known), otherType)
+	return fault.WithHint(refusal(text, "", fault.ErrHostKeyChanged, keyError(known), otherType), hint)
 }
 
 // keyError is nil when there is no key to want, since a KeyError without one means "unknown" to its readers.
@@ -174,7 +178,16 @@ func revokedFileError(path string, err error) error {
 	return refusal(text, "every host is refused until that file is mended or the setting is removed", err)
 }
 
-func readError(err error) error { return refusal("reading known_hosts: "+err.Error(), "", err) }
+func readError(err error) error {
+	var hint string
+	switch {
+	case fault.IsOutOfDescriptors(err):
+		hint = fault.DescriptorsHint
+	case errors.Is(err, context.DeadlineExceeded):
+		hint = "check that the file is not a pipe, or on a file system that does not answer"
+	}
+	return refusal("reading known_hosts: "+err.Error(), hint, err)
+}
 
 func commandError(err error, stderr []byte) error {
 	text := "KnownHostsCommand failed: " + err.Error()
