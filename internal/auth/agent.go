@@ -69,6 +69,7 @@ type agentConn struct {
 	close  func()
 }
 
+// agentAt returns the one agentConn for a socket.
 func (l *Login) agentAt(socket string) *agentConn {
 	if i := slices.IndexFunc(l.agents, func(a *agentConn) bool { return a.socket == socket }); i >= 0 {
 		return l.agents[i]
@@ -95,6 +96,7 @@ func (l *Login) agentSigner(public ssh.PublicKey) ssh.Signer {
 	return nil
 }
 
+// keys lists the agent's keys once. An agent that fails is recorded, and has none.
 func (a *agentConn) keys() []key {
 	if !a.listed {
 		a.listed = true
@@ -113,6 +115,9 @@ func (a *agentConn) list() error {
 	binding.HostKey, binding.Signature = l.peer.HostProof()
 	conn, err := DialAgent(ctx, a.socket, binding)
 	if err != nil {
+		if fault.IsOutOfDescriptors(err) {
+			return fmt.Errorf("unreachable: %w", err)
+		}
 		return fmt.Errorf("unreachable: %v", err) //nolint:errorlint // its timeout or EOF is not the login's
 	}
 	hangUp := func() { _ = conn.Close() }
@@ -132,7 +137,7 @@ func (a *agentConn) list() error {
 		source := "agent key " + fault.Clip(entry.Comment, 100)
 		public, err := ssh.ParsePublicKey(entry.Blob)
 		if err != nil {
-			l.skip(fault.Escape(source), fmt.Errorf("its type %s is not supported", entry.Format))
+			l.skip(fault.Escape(source), fault.NeedsSystemSSH(fmt.Errorf("its type %s is not supported", entry.Format)))
 			continue
 		}
 		signer := agentKey{client, public, l.peer.AgentSigns}
@@ -141,6 +146,7 @@ func (a *agentConn) list() error {
 	return nil
 }
 
+// An agentKey signs through an agent.
 type agentKey struct {
 	agent  agent.ExtendedAgent
 	public ssh.PublicKey

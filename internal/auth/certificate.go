@@ -14,6 +14,27 @@ func (k key) certified(cert *ssh.Certificate) key {
 	return k
 }
 
+// ifCertifiedBy returns k under cert, unless that is nil, a host's, or known to be for another key.
+func (k key) ifCertifiedBy(cert *ssh.Certificate) []key {
+	if cert == nil || cert.CertType != ssh.UserCert || k.public != nil && !sameKey(cert.Key, k.public) {
+		return nil
+	}
+	return []key{k.certified(cert)}
+}
+
+// certificatesFirst orders an agent's keys as OpenSSH 10 does, so that plain keys do not use up MaxAuthTries.
+func certificatesFirst(keys []key) []key {
+	var certified, plain []key
+	for _, k := range keys {
+		if _, ok := k.public.(*ssh.Certificate); ok {
+			certified = append(certified, k)
+		} else {
+			plain = append(plain, k)
+		}
+	}
+	return append(certified, plain...)
+}
+
 // withCertificate puts the certificate of one of the keys in front. Source.Check has parsed it once already.
 func withCertificate(keys []key, text []byte) []key {
 	cert, err := parseCertificate(text)
@@ -49,8 +70,11 @@ func (l *Login) looseCertificate(path string, cert *ssh.Certificate) key {
 		source: "certificate " + path, public: cert,
 		signer: func() (ssh.Signer, error) { return holder.signer() },
 		unusable: func() error {
+			if cert.CertType != ssh.UserCert {
+				return errors.New("it is a host's certificate, not a user's")
+			}
 			var found bool
-			if holder, found = l.holderOf(cert, strings.TrimSuffix(path, "-cert.pub")); !found {
+			if holder, found = l.holderOf(cert, strings.TrimSuffix(strings.TrimSuffix(path, ".pub"), "-cert")); !found {
 				return errors.New("no key file or agent holds its key")
 			}
 			if holder.unusable == nil {
@@ -61,6 +85,7 @@ func (l *Login) looseCertificate(path string, cert *ssh.Certificate) key {
 	}
 }
 
+// holderOf finds the key that can sign for cert: among the named keys, in the file sibling, or in an agent.
 func (l *Login) holderOf(cert *ssh.Certificate, sibling string) (key, bool) {
 	var keys []key
 	for _, source := range slices.Concat(l.Explicit, l.FromURI) {
@@ -69,10 +94,10 @@ func (l *Login) holderOf(cert *ssh.Certificate, sibling string) (key, bool) {
 		}
 	}
 	for _, id := range l.Settings.IdentityFiles {
-		keys = append(keys, l.fileKeys(id.Path, "", assumed)...)
+		keys = append(keys, l.fileKeys(id.Path, "", byDefault)...)
 	}
-	namesakes := l.fileKeys(sibling, "", assumed)
-	keys = append(keys, namesakes...)
+	siblings := l.fileKeys(sibling, "", byDefault)
+	keys = append(keys, siblings...)
 	if i := indexOf(keys, cert.Key); i >= 0 {
 		return keys[i], true
 	}
@@ -80,8 +105,8 @@ func (l *Login) holderOf(cert *ssh.Certificate, sibling string) (key, bool) {
 	if signer == nil {
 		signer = l.agentSigner(cert)
 	}
-	if signer == nil && len(namesakes) > 0 && namesakes[0].public == nil {
-		return namesakes[0], true // only its passphrase can tell, so go by the name as ssh does
+	if signer == nil && len(siblings) > 0 && siblings[0].public == nil {
+		return siblings[0], true // only its passphrase can tell, so go by the name as ssh does
 	}
 	return key{signer: func() (ssh.Signer, error) { return signer, nil }}, signer != nil
 }

@@ -2,6 +2,8 @@ package auth
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/asn1"
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
@@ -13,6 +15,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/textfile"
 )
 
@@ -60,8 +63,8 @@ func readKeyText(r io.Reader) ([]byte, error) {
 	return text, nil
 }
 
-// tidy undoes what pasting does to a key: indentation, CRLF, quotes, and line breaks that became \n or spaces.
-func tidy(text []byte) []byte {
+// repairPasted undoes what pasting does to a key: indentation, CRLF, quotes, and line breaks that became \n or spaces.
+func repairPasted(text []byte) []byte {
 	whole := strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", "\r\n", "\n", "\r", "\n").Replace(string(text))
 	whole = strings.Trim(whole, " \t\n\"'")
 	if parts := strings.Split(whole, "-----"); len(parts) == 5 && !strings.Contains(whole, "\n") {
@@ -90,7 +93,7 @@ func fromKeyBlock(text []byte) []byte {
 }
 
 func parsePrivateKey(text []byte) privateKey {
-	k := privateKey{pem: fromKeyBlock(tidy(text))}
+	k := privateKey{pem: fromKeyBlock(repairPasted(text))}
 	block, _ := pem.Decode(k.pem)
 	if block == nil {
 		k.public, k.err = explainNotPEM(k.pem)
@@ -101,13 +104,15 @@ func parsePrivateKey(text []byte) privateKey {
 		k.signer, k.public = signer, signer.PublicKey()
 		return k
 	}
-	k.public = openSSHPublicKey(block)
+	k.public, _ = ssh.ParsePublicKey(openSSHPublicKey(block))
 	_, k.encrypted = errors.AsType[*ssh.PassphraseMissingError](err)
 	switch {
 	case k.public != nil && strings.HasPrefix(k.public.Type(), "sk-"):
-		k.encrypted, k.err = false, errors.New("a hardware key works only through the agent: load it with ssh-add")
+		k.encrypted, k.err = false, fault.NeedsSystemSSH(errors.New("a hardware key works only through the agent: load it with ssh-add"))
 	case block.Type == encryptedPKCS8:
 		k.encrypted = true
+	case !k.encrypted && isUnknownKind(block):
+		k.err = fault.NeedsSystemSSH(fmt.Errorf("unreadable: %w", err))
 	case !k.encrypted:
 		k.err = fmt.Errorf("unreadable: %w", err)
 	}
@@ -145,8 +150,17 @@ func puttyPublicKey(text string) ssh.PublicKey {
 	return public
 }
 
-// openSSHPublicKey reads the unencrypted head of OpenSSH's key format.
-func openSSHPublicKey(block *pem.Block) ssh.PublicKey {
+// isUnknownKind tells a key whose type or encoding x/crypto lacks from one that is damaged.
+func isUnknownKind(block *pem.Block) bool {
+	if blob := openSSHPublicKey(block); blob != nil {
+		_, err := ssh.ParsePublicKey(blob)
+		return err != nil
+	}
+	return strings.HasSuffix(block.Type, "PRIVATE KEY") && decodeDER(block.Bytes, new(asn1.RawValue))
+}
+
+// openSSHPublicKey returns the public key, in wire form, from the unencrypted head of OpenSSH's key format.
+func openSSHPublicKey(block *pem.Block) []byte {
 	var head struct {
 		Cipher, KDF, KDFOptions string
 		Keys                    uint32
@@ -157,12 +171,11 @@ func openSSHPublicKey(block *pem.Block) ssh.PublicKey {
 	if !ok || ssh.Unmarshal(body, &head) != nil {
 		return nil
 	}
-	public, _ := ssh.ParsePublicKey(head.Public)
-	return public
+	return head.Public
 }
 
 func parsePublicKey(text []byte) ssh.PublicKey {
-	public, _, _, _, _ := ssh.ParseAuthorizedKey(tidy(text))
+	public, _, _, _, _ := ssh.ParseAuthorizedKey(repairPasted(text))
 	return public
 }
 
@@ -178,10 +191,17 @@ func parseCertificate(text []byte) (*ssh.Certificate, error) {
 	return cert, nil
 }
 
-func readCertificate(path string) (*ssh.Certificate, error) {
-	text, _, err := readKeyFile(path)
-	if err != nil {
-		return nil, err
+// readCertificate reads path or else path.pub, as ssh does. Its error is that of path.
+func readCertificate(path string) (cert *ssh.Certificate, first error) {
+	for _, path := range []string{path, path + ".pub"} {
+		text, _, err := readKeyFile(path)
+		if err == nil {
+			cert, err = parseCertificate(text)
+		}
+		if err == nil {
+			return cert, nil
+		}
+		first = cmp.Or(first, err)
 	}
-	return parseCertificate(text)
+	return nil, first
 }

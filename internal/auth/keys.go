@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 )
 
@@ -34,11 +35,17 @@ func indexOf(keys []key, public ssh.PublicKey) int {
 	return slices.IndexFunc(keys, func(k key) bool { return sameKey(k.public, public) })
 }
 
+// sourceKeys loads the key of a Signer, Key or KeyFile source, with its certificates.
 func (l *Login) sourceKeys(source Source) []key {
 	var keys []key
 	switch source.Kind {
 	case Signer:
-		keys = []key{{source: "the program's signer", public: source.Signer.PublicKey(), only: algorithmsOf(source.Signer),
+		public := source.Signer.PublicKey()
+		if public == nil {
+			l.skip("the program's signer", errors.New("it has no public key"))
+			return nil
+		}
+		keys = []key{{source: "the program's signer", public: public, only: algorithmsOf(source.Signer),
 			signer: func() (ssh.Signer, error) { return source.Signer, nil }}}
 	case Key:
 		text, err := readKeyText(bytes.NewReader(source.PEM))
@@ -58,22 +65,23 @@ func (l *Login) sourceKeys(source Source) []key {
 			l.skip("key "+source.Path, err)
 			return nil
 		}
-		keys = l.fileKeys(path, source.Passphrase, named)
+		keys = l.fileKeys(path, source.Passphrase, byProgram)
 	}
 	return withCertificate(keys, source.Certificate)
 }
 
-// How a key file came to be tried decides what is worth saying about it.
-type mention int
+// A keyOrigin says who named a key file, which decides whether its absence or its mode is worth a word.
+type keyOrigin int
 
 const (
-	named      mention = iota // by the program or the URI
-	configured                // by ssh_config
-	assumed                   // by default
+	byProgram keyOrigin = iota // or by its URI
+	byConfig                   // by ssh_config
+	byDefault                  // one of ssh's default names
 )
 
-// fileKeys returns a file's key, and then the certificate beside it.
-func (l *Login) fileKeys(path, passphrase string, how mention) []key {
+// fileKeys returns a file's key with its certificates, in ssh's order: one in path.pub, which ssh offers in the
+// key's place, then the key, then one in path-cert or path-cert.pub.
+func (l *Login) fileKeys(path, passphrase string, how keyOrigin) []key {
 	if LooksLikeKey(path) {
 		l.skip("IdentityFile", errKeyForPath)
 		return nil
@@ -84,30 +92,29 @@ func (l *Login) fileKeys(path, passphrase string, how mention) []key {
 	if cert, ok := private.public.(*ssh.Certificate); ok {
 		return []key{l.looseCertificate(path, cert)}
 	}
-	if private.public == nil {
-		text, _, _ := readKeyFile(path + ".pub")
-		private.public = parsePublicKey(text)
+	publicText, _, _ := readKeyFile(path + ".pub")
+	beside := parsePublicKey(publicText)
+	inPub, _ := beside.(*ssh.Certificate)
+	inCert, _ := readCertificate(path + "-cert")
+	if private.public == nil && beside != nil {
+		private.public = plainKey(beside)
 	}
-	cert, certErr := readCertificate(path + "-cert.pub")
-	if private.public == nil && private.err != nil && certErr == nil {
-		private.public = cert.Key // an agent may hold it
+	if private.public == nil && private.err != nil && inCert != nil {
+		private.public = inCert.Key // an agent may hold it
 	}
-	if private.public == nil && how == assumed && errors.Is(err, fs.ErrNotExist) {
+	if private.public == nil && how == byDefault && errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if exposed && private.err == nil {
-		if how == named {
+		if how == byProgram {
 			// Secret stores often mount keys this way, and the program chose this one.
 			l.Log.Warn("other users can read a private key", "file", path)
 		} else {
 			private.signer, private.err = nil, errors.New("other users can read it, so ssh ignores it: run chmod 600 on it")
 		}
 	}
-	keys := []key{l.keyFrom("key "+path, path, private, passphrase)}
-	if certErr == nil && (private.public == nil || sameKey(cert.Key, private.public)) {
-		keys = append(keys, keys[0].certified(cert))
-	}
-	return keys
+	plain := l.keyFrom("key "+path, path, private, passphrase)
+	return slices.Concat(plain.ifCertifiedBy(inPub), []key{plain}, plain.ifCertifiedBy(inCert))
 }
 
 // keyFrom prefers whatever needs no question: the plain key, a remembered one, the given passphrase, an agent's copy.
@@ -148,6 +155,7 @@ func (l *Login) keyFrom(source, file string, private privateKey, passphrase stri
 	return k
 }
 
+// askPassphrase asks until the key opens, the answer is empty, or NumberOfPasswordPrompts is used up.
 func (l *Login) askPassphrase(source, file string, pem []byte) (ssh.Signer, error) {
 	// The same file may have been unlocked since this key was loaded, for its certificate or another hop.
 	if signer := l.Memory.signer(pem); signer != nil {
@@ -176,7 +184,7 @@ func (l *Login) decrypt(pem []byte, passphrase string) (ssh.Signer, error) {
 	case errors.Is(err, x509.IncorrectPasswordError):
 		return nil, fmt.Errorf("%w, and the one given is wrong", errPassphrase)
 	case err != nil:
-		return nil, fmt.Errorf("it cannot be decrypted here (%w): load it with ssh-add, or encrypt it anew with ssh-keygen -p", err)
+		return nil, fault.NeedsSystemSSH(fmt.Errorf("it cannot be decrypted here (%w): load it with ssh-add, or encrypt it anew with ssh-keygen -p", err))
 	}
 	l.Memory.keepSigner(pem, signer)
 	return signer, nil
@@ -186,7 +194,7 @@ func (l *Login) decrypt(pem []byte, passphrase string) (ssh.Signer, error) {
 func (l *Login) optionKeys() (keys []key) {
 	for _, id := range l.Settings.IdentityFiles {
 		if id.Origin.File == "" && id.Origin.Line > 0 {
-			keys = append(keys, l.fileKeys(id.Path, "", configured)...)
+			keys = append(keys, l.fileKeys(id.Path, "", byConfig)...)
 		}
 	}
 	if len(keys) == 0 {
@@ -199,9 +207,9 @@ func (l *Login) optionKeys() (keys []key) {
 func (l *Login) configuredKeys(useAgent, useFiles bool) []key {
 	var files, held []key
 	for _, id := range l.Settings.IdentityFiles {
-		how := configured
+		how := byConfig
 		if id.Origin == (sshconfig.Origin{}) {
-			how = assumed
+			how = byDefault
 		}
 		files = append(files, l.fileKeys(id.Path, "", how)...)
 	}
@@ -223,5 +231,5 @@ func (l *Login) configuredKeys(useAgent, useFiles bool) []key {
 	if !useFiles {
 		files = nil
 	}
-	return slices.Concat(l.configuredCertificates(), first, second, files)
+	return slices.Concat(l.configuredCertificates(), first, certificatesFirst(second), files)
 }

@@ -56,28 +56,30 @@ type Peer struct {
 }
 
 // Login is one pass through a Chain. x/crypto abandons every further key after one signer's error, and
-// never says what became of an attempt, so Login hands it one credential at a time and keeps the score.
+// never says what became of an attempt, so Login hands it one credential at a time and records each outcome.
+// It belongs to the goroutine that runs the handshake, and has no lock.
 type Login struct {
 	Chain
 	ctx  context.Context
 	peer Peer
 
-	steps     []step
-	added     []Kind // of FromURI
-	agents    []*agentConn
-	sessionID []byte
-	offered   map[string]bool // keys on which the server has ruled
-	locked    []key           // keys whose public half is unknown without the passphrase
+	steps         []step // in the order of trying; each is asked again whenever the server allows its method
+	added         []Kind // of FromURI
+	agents        []*agentConn
+	sessionID     []byte // nil until the server first asks for a credential
+	serverVersion string
+	offered       map[string]bool // keys on which the server has ruled
+	encrypted     []key           // keys whose public half is unknown without the passphrase
 
 	agentKeysLeftOut bool // by IdentitiesOnly
 
-	allowed     []string
+	allowed     []string // the methods that the server allows now
 	everAllowed []string
-	partials    int
-	current     *attempt
+	partials    int      // credentials that were accepted, after which the server wanted more
+	current     *attempt // the one on which the server has not yet ruled
 	attempts    []*attempt
-	questions   int
-	mute        bool // the person cannot be asked, or has interrupted
+	questions   int  // counted against maxQuestions
+	stopAsking  bool // the person cannot be asked, or has interrupted
 	abandoned   bool // a round of questions was left unanswered
 }
 
@@ -108,7 +110,7 @@ func (c Chain) Begin(ctx context.Context, peer Peer) *Login {
 			}
 		}
 	}
-	l.addKeys(l.takeLocked)
+	l.addKeys(l.takeEncrypted)
 	return l
 }
 
@@ -121,13 +123,13 @@ func (l *Login) addPart(part string) {
 		l.addFromURI(KeyFile)
 		l.addKeys(l.optionKeys)
 		l.addKeys(func() []key { return l.configuredKeys(true, true) })
-		l.addKeys(l.takeLocked)
+		l.addKeys(l.takeEncrypted)
 	case partAgent:
 		l.addKeys(func() []key { return l.configuredKeys(true, false) })
 	case partKeyFiles:
 		l.addFromURI(KeyFile)
 		l.addKeys(func() []key { return l.configuredKeys(false, true) })
-		l.addKeys(l.takeLocked)
+		l.addKeys(l.takeEncrypted)
 	case methodPassword:
 		l.addFromURI(Password)
 		l.addAskedPassword()
@@ -153,7 +155,7 @@ func (l *Login) addSource(source Source) {
 		l.addGivenPassword(source.Password)
 	case Agent:
 		agent := l.agentAt(NamedAgent(source, l.Settings))
-		l.addKeys(func() []key { return withCertificate(agent.keys(), source.Certificate) })
+		l.addKeys(func() []key { return withCertificate(certificatesFirst(agent.keys()), source.Certificate) })
 	default:
 		l.addKeys(func() []key { return l.sourceKeys(source) })
 	}
@@ -165,8 +167,13 @@ func (l *Login) Next(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 	if err := l.peer.Err(); err != nil {
 		return nil, err
 	}
+	if l.current != nil && l.current.unanswered && len(state.PartialSuccessMethods) == l.partials {
+		// The connection is alive and the server has spoken, and the protocol has one further answer to a password.
+		l.current.err = errPasswordExpired
+	}
 	l.settle(len(state.PartialSuccessMethods) > l.partials)
 	l.partials, l.sessionID = len(state.PartialSuccessMethods), state.Metadata.SessionID()
+	l.serverVersion = string(state.Metadata.ServerVersion())
 	if !slices.Equal(l.allowed, state.AllowedMethods) {
 		l.allowed, l.everAllowed = state.AllowedMethods, append(l.everAllowed, state.AllowedMethods...)
 		l.Log.Debug("the server allows", "methods", l.allowedText())

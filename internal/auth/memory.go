@@ -8,9 +8,10 @@ import (
 )
 
 // Memory keeps what a person has typed, so that a Dialer does not ask again at each login.
+// The zero Memory is ready for concurrent use.
 type Memory struct {
-	mu       sync.Mutex
-	unlocked map[[sha256.Size]byte]ssh.Signer
+	mu       sync.Mutex                       // guards both maps
+	unlocked map[[sha256.Size]byte]ssh.Signer // by the hash of the encrypted text, so that a replaced file is read anew
 	answers  map[Question]string
 }
 

@@ -33,10 +33,10 @@ func (l *Login) addKeys(load func() []key) {
 	}})
 }
 
-// takeLocked returns the keys that need a question before they can even be offered, so they come last.
-func (l *Login) takeLocked() []key {
-	keys := l.locked
-	l.locked = nil
+// takeEncrypted returns the keys that need a question before they can even be offered, so they come last.
+func (l *Login) takeEncrypted() []key {
+	keys := l.encrypted
+	l.encrypted = nil
 	for i := range keys {
 		keys[i].unlockFirst = true
 	}
@@ -56,7 +56,7 @@ func (l *Login) offer(k key) ssh.AuthMethod {
 	}
 	if k.public == nil {
 		if !k.unlockFirst {
-			l.locked = append(l.locked, k)
+			l.encrypted = append(l.encrypted, k)
 			return nil
 		}
 		signer, err := k.signer()
@@ -74,6 +74,7 @@ func (l *Login) offer(k key) ssh.AuthMethod {
 	}
 	a := l.begin(k.describe(), methodPublicKey)
 	a.public = string(k.public.Marshal())
+	a.isRSA = plainKey(k.public).Type() == ssh.KeyAlgoRSA
 	a.cert, _ = k.public.(*ssh.Certificate)
 	return ssh.PublicKeys(lazySigner{k, algorithms, a})
 }
@@ -156,6 +157,9 @@ func (s lazySigner) SignWithAlgorithm(rand io.Reader, data []byte, algorithm str
 		signature, err = choosing.SignWithAlgorithm(rand, data, algorithm)
 	} else if err == nil {
 		signature, err = signer.Sign(rand, data)
+	}
+	if err == nil && signature == nil {
+		err = errors.New("the signer returned no signature")
 	}
 	if err != nil {
 		s.attempt.err = fmt.Errorf("the server wants it, but signing failed: %w", err)

@@ -10,13 +10,14 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/tty"
 )
 
 // maxQuestions bounds what a server can make one login ask, empty rounds included.
 const maxQuestions = 64
 
-var errNobodyToAsk = fmt.Errorf("%w: Prompt.Secret is not set", tty.ErrCannotAsk)
+var errNobodyToAsk = fault.Errorf("%w: %s is not set", tty.ErrCannotAsk, setting.Prompt)
 
 // addSecretStep adds up to tries attempts that send a secret. They stop at the first that nobody answers.
 func (l *Login) addSecretStep(method, what string, tries int, possible func() bool, start func(*attempt) ssh.AuthMethod) {
@@ -37,8 +38,8 @@ func (l *Login) addSecretStep(method, what string, tries int, possible func() bo
 
 func (l *Login) addGivenPassword(password string) {
 	always := func() bool { return true }
-	l.addSecretStep(methodPassword, "password", 1, always, func(*attempt) ssh.AuthMethod {
-		return ssh.Password(password)
+	l.addSecretStep(methodPassword, "password", 1, always, func(a *attempt) ssh.AuthMethod {
+		return sendPassword(a, func() (string, error) { return password, nil })
 	})
 	l.addSecretStep(methodInteractive, "password by keyboard-interactive", 1, always, func(a *attempt) ssh.AuthMethod {
 		return l.interactive(a, []string{password})
@@ -48,11 +49,24 @@ func (l *Login) addGivenPassword(password string) {
 func (l *Login) addAskedPassword() {
 	q := Question{Kind: AskPassword, Text: fmt.Sprintf("%s@%s's password: ", l.Settings.User, l.Host)}
 	l.addSecretStep(methodPassword, "typed password", l.Settings.NumberOfPasswordPrompts, l.canAsk, func(a *attempt) ssh.AuthMethod {
-		return ssh.PasswordCallback(func() (password string, _ error) {
-			password, a.err = l.recallOrAsk(a, q)
-			return password, a.err
-		})
+		return sendPassword(a, func() (string, error) { return l.recallOrAsk(a, q) })
 	})
+}
+
+// sendPassword sends one password. x/crypto hides the error that it makes of a demand for a new password
+// (RFC 4252, section 8), but it retries only after a plain refusal. So a retry, which sends nothing, tells
+// the two apart.
+func sendPassword(a *attempt, get func() (string, error)) ssh.AuthMethod {
+	sent := false
+	return ssh.RetryableAuthMethod(ssh.PasswordCallback(func() (password string, err error) {
+		if sent {
+			a.unanswered = false
+			return "", fault.ErrAuth
+		}
+		password, a.err = get()
+		sent, a.unanswered = true, a.err == nil
+		return password, a.err
+	}), 2)
 }
 
 func (l *Login) addAskedInteractive() {
@@ -74,20 +88,23 @@ func (l *Login) addAskedInteractive() {
 // interactive answers a server's questions: from passwords while there are any, else through the prompt.
 func (l *Login) interactive(a *attempt, passwords []string) ssh.AuthMethod {
 	a.err = errors.New("the server asked nothing")
+	expired := false
 	return ssh.KeyboardInteractive(func(name, instruction string, texts []string, echoes []bool) ([]string, error) {
 		a.err = nil
 		if l.questions += max(1, len(texts)); l.questions > maxQuestions {
-			a.err, l.abandoned, l.mute = fmt.Errorf("the server asked more than %d questions", maxQuestions), true, true
+			a.err, l.abandoned, l.stopAsking = fmt.Errorf("the server asked more than %d questions", maxQuestions), true, true
 			return nil, a.err
 		}
 		preface := strings.TrimLeft(strings.TrimSpace(name+"\n"+instruction)+"\n", "\n")
 		if len(texts) == 0 && preface != "" {
 			l.Log.Info("the server says", "text", fault.OneLine([]byte(preface)))
 		}
+		expired = expired || demandsNewPassword(preface)
 		answers := make([]string, len(texts))
 		for i, text := range texts {
 			q := Question{Kind: AskChallenge, Echo: echoes[i], Text: fault.EscapeLines(fault.Clip(preface, 4096) + fault.Clip(text, 1024))}
 			preface = ""
+			expired = expired || demandsNewPassword(q.Text)
 			if len(passwords) > 0 && asksForPassword(q) {
 				answers[i], passwords = passwords[0], passwords[1:]
 				continue
@@ -95,6 +112,9 @@ func (l *Login) interactive(a *attempt, passwords []string) ssh.AuthMethod {
 			var err error
 			if answers[i], err = l.recallOrAsk(a, q); err != nil {
 				a.err, l.abandoned = fmt.Errorf("no answer to %q: %w", fault.Clip(text, 100), err), true
+				if expired {
+					a.err = fmt.Errorf("%w: %w", errPasswordExpired, a.err)
+				}
 				return nil, a.err
 			}
 		}
@@ -119,6 +139,15 @@ func asksForPassword(q Question) bool {
 		!has("one-time", "one time", "otp ", "otp:", "otp)", "token", "verification", "new ")
 }
 
+// demandsNewPassword knows how PAM and Kerberos begin to change a password, in English.
+func demandsNewPassword(text string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc([]string{
+		"password expired", "password has expired", "required to change your password", "changing password for",
+		"new password:", "new unix password:", "current password:", "(current) unix password:", "old password:",
+	}, func(words string) bool { return strings.Contains(text, words) })
+}
+
 // recallOrAsk keeps each answer until the server has ruled on it, so that it outlives a server
 // that hung up while the person was thinking.
 func (l *Login) recallOrAsk(a *attempt, q Question) (string, error) {
@@ -135,17 +164,17 @@ func (l *Login) recallOrAsk(a *attempt, q Question) (string, error) {
 	return answer, nil
 }
 
-func (l *Login) canAsk() bool { return l.peer.Ask != nil && !l.mute }
+func (l *Login) canAsk() bool { return l.peer.Ask != nil && !l.stopAsking }
 
 func (l *Login) ask(q Question) (string, error) {
 	switch {
 	case l.peer.Ask == nil:
 		return "", errNobodyToAsk
-	case l.mute:
+	case l.stopAsking:
 		return "", tty.ErrCannotAsk
 	}
 	q.User, q.Host = l.Settings.User, l.Host
 	answer, err := l.peer.Ask(l.ctx, q)
-	l.mute = errors.Is(err, context.Canceled)
+	l.stopAsking = errors.Is(err, context.Canceled)
 	return answer, err
 }

@@ -14,22 +14,25 @@ import (
 
 // An attempt is one credential and what became of it.
 type attempt struct {
-	what     string
-	method   string
-	public   string           // a key's wire form
-	cert     *ssh.Certificate // nil for a plain key
-	written  int64            // the connection's count when it began
-	typed    []Question       // answers that came from a person
-	err      error            // why it was not put to the server
-	refused  bool
-	accepted bool
+	what       string
+	method     string           // empty for a credential that was skipped
+	public     string           // a key's wire form
+	cert       *ssh.Certificate // nil for a plain key
+	isRSA      bool
+	written    int64      // the connection's count when it began
+	typed      []Question // answers that came from a person
+	err        error      // why the server neither accepted nor refused it
+	unanswered bool       // a password was sent, and neither success nor failure has come
+	refused    bool
+	accepted   bool
 }
 
 var (
-	errNoSignature = errors.New("the server takes none of its signature algorithms (for an old server, set PubkeyAcceptedAlgorithms +ssh-rsa)")
-	errPassphrase  = errors.New("needs a passphrase")
+	errPassphrase      = errors.New("needs a passphrase")
+	errPasswordExpired = errors.New("the password has expired, and the server demands a new one")
 )
 
+// begin records a credential that is about to be put to the server.
 func (l *Login) begin(what, method string) *attempt {
 	l.Log.Debug("trying", "credential", what)
 	l.current = &attempt{what: what, method: method, written: l.peer.Written()}
@@ -40,7 +43,7 @@ func (l *Login) begin(what, method string) *attempt {
 // skip records a credential that cannot be tried.
 func (l *Login) skip(what string, err error) {
 	if !l.some(func(a *attempt) bool { return a.what == what }) {
-		l.Log.Debug("skipped", "credential", what, "reason", fault.Escape(err.Error()))
+		l.Log.Debug("skipped", "credential", what, "reason", fault.Worded(err.Error(), err))
 		l.attempts = append(l.attempts, &attempt{what: what, err: err})
 	}
 }
@@ -57,22 +60,24 @@ func (l *Login) settle(accepted bool) {
 		a.accepted = true
 	case a.err != nil:
 	case a.method == methodPublicKey && l.peer.Written() == a.written:
-		a.err = errNoSignature
+		a.err = noSignatureError(l.serverVersion, a.isRSA)
 	default:
 		a.refused = true
 	}
+	// A key on which the server has not ruled may come again from another source, which may be able to sign.
 	if a.err == nil && a.public != "" {
 		l.offered[a.public] = true
 	}
+	// Only a password that worked is worth keeping: a code is good once.
 	for _, q := range a.typed {
 		if !accepted || !asksForPassword(q) {
 			l.Memory.forgetAnswer(q)
 		}
 	}
-	l.Log.Debug("tried", "credential", a.what, "result", fault.Escape(a.fate()))
+	l.Log.Debug("tried", "credential", a.what, "result", fault.Worded(a.outcome(), a.err))
 }
 
-func (a *attempt) fate() string {
+func (a *attempt) outcome() string {
 	switch {
 	case a.accepted:
 		return "accepted"
@@ -97,6 +102,10 @@ func (l *Login) some(matches func(*attempt) bool) bool {
 	return slices.ContainsFunc(l.attempts, matches)
 }
 
+func (l *Login) failedWith(target error) bool {
+	return l.some(func(a *attempt) bool { return errors.Is(a.err, target) })
+}
+
 // ExplainsHangUp reports whether a server that closed without a word probably did so because of this
 // Login: Dropbear does after too many tries, and Go servers do when a question is left unanswered.
 func (l *Login) ExplainsHangUp() bool {
@@ -107,27 +116,32 @@ func (l *Login) ExplainsHangUp() bool {
 func (l *Login) Refusal(farewell string) *fault.Error {
 	l.settle(false)
 	l.skipUnwanted()
+	l.skipUnimplemented()
 	causes := []error{fault.ErrAuth}
 	if l.lacksCredentials() {
 		causes = append(causes, ErrNoCredential)
 	}
-	var fates []string
+	var outcomes []string
 	for _, a := range l.attempts {
-		fates = append(fates, a.what+": "+a.fate())
+		outcomes = append(outcomes, a.what+": "+a.outcome())
 		if a.err != nil {
 			causes = append(causes, a.err)
 		}
 	}
 	text := fmt.Sprintf("login refused for user %q (the server allows %s)", l.Settings.User, l.allowedText())
-	if len(fates) > 0 {
-		text += ": [" + strings.Join(fates, "], [") + "]"
+	if len(outcomes) > 0 {
+		text += ": [" + strings.Join(outcomes, "], [") + "]"
 	} else {
 		text += ": there was nothing to offer"
 	}
 	if farewell != "" {
 		text += ", and then the server " + farewell
 	}
-	return &fault.Error{Stage: fault.Auth, Err: fault.Worded(text, causes...), Hint: l.hint(farewell != "")}
+	hint := l.hint(farewell != "")
+	if l.failedWith(fault.ErrNeedsSystemSSH) {
+		hint = hint.Or(fault.TrySystemSSH())
+	}
+	return fault.WithHint(&fault.Error{Stage: fault.Auth, Err: fault.Worded(text, causes...)}, hint)
 }
 
 func (l *Login) allowedText() string {
@@ -138,7 +152,7 @@ func (l *Login) allowedText() string {
 }
 
 // ErrNoCredential is among the causes of a refusal that no change on the server could mend.
-var ErrNoCredential = errors.New("there is no usable credential")
+var ErrNoCredential = fault.Permanent(errors.New("there is no usable credential"))
 
 // lacksCredentials reports that nothing could be offered, and that no file, agent or prompt may yet bring a credential.
 func (l *Login) lacksCredentials() bool {

@@ -9,6 +9,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/setting"
 )
 
 // Kind is the kind of a Source.
@@ -39,7 +41,7 @@ type Source struct {
 func (s Source) Check() error {
 	switch {
 	case s.Kind == 0:
-		return errors.New("it is the zero Auth")
+		return fault.Errorf("it is the zero %s", setting.GoWord{Go: "Auth", Plain: "value"})
 	case s.Kind == Signer && s.Signer == nil:
 		return errors.New("its signer is nil")
 	case s.Kind == KeyFile && s.Path == "":
@@ -47,7 +49,7 @@ func (s Source) Check() error {
 	case LooksLikeKey(s.Path):
 		return errKeyForPath
 	case s.Passphrase != "" && s.Kind != KeyFile && s.Kind != Key:
-		return errors.New("only Key and KeyFile take a passphrase")
+		return errors.New("only a private key, as text or as a file, takes a passphrase")
 	case len(s.Certificate) > 0 && s.Kind == Password:
 		return errors.New("a password takes no certificate")
 	case len(s.Certificate) > 0:
@@ -63,7 +65,7 @@ func (s Source) IsPresentFile() bool {
 	return s.Kind == KeyFile && err == nil && exists(path)
 }
 
-var errKeyForPath = errors.New("it holds a key's text where a path belongs; give text with sshdial.Key")
+var errKeyForPath = fault.Errorf("it holds a key's text where a path belongs; give text with %s", setting.Key)
 
 // LooksLikeKey reports a path that must not be printed. It knows a key's text, its body alone,
 // and the whole encoded once more in base64.

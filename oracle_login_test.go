@@ -1,0 +1,35 @@
+package sshdial_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial/internal/rig"
+)
+
+func TestCertificatesAreFoundInEveryPlaceWhereSSHLooks(t *testing.T) {
+	t.Parallel()
+	host, authority, plain := startSSHD(t), rig.NewKey(t, rig.Ed25519), rig.NewKey(t, rig.Ed25519)
+	host.Authorize(authority, "cert-authority")
+	certified := authority.CertifyUser(t, plain, host.User)
+	cert := readFile(t, certified.Path+"-cert.pub")
+	// at returns the path of a private key that has only a certificate beside it.
+	at := func(suffix string) string {
+		path := rig.WriteFile(t, filepath.Join(rig.Dir(t), "id"), string(plain.PEM))
+		rig.WriteFile(t, path+suffix, cert)
+		return path
+	}
+	keyless := at(".pub")
+	require.NoError(t, os.Remove(keyless))
+	compare(t, host,
+		setUp{"KEY.pub", []string{"IdentityFile " + at(".pub")}, true},
+		setUp{"KEY-cert", []string{"IdentityFile " + at("-cert")}, true},
+		setUp{"KEY.crt", []string{"IdentityFile " + at(".crt")}, false},
+		setUp{"KEY.pub for a key in the agent", []string{"IdentityFile " + keyless, "IdentityAgent " + agentWith(t, 0, plain).Socket}, true},
+		setUp{"CertificateFile without its .pub", []string{"IdentityFile " + plain.Path, "CertificateFile " + certified.Path + "-cert"}, true},
+		setUp{"last in a crowded agent", []string{"IdentityAgent " + agentWith(t, 6, certified).Socket}, true},
+	)
+}
