@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -22,7 +24,20 @@ func localUser(t testing.TB) string {
 	t.Helper()
 	current, err := user.Current()
 	require.NoError(t, err)
+	if runtime.GOOS == "windows" { // where ssh logs COMPUTER\Ann in as ann
+		return strings.ToLower(current.Username[strings.LastIndexByte(current.Username, '\\')+1:])
+	}
 	return current.Username
+}
+
+// ids returns the user ID and the group ID that the servers run under.
+func ids(t testing.TB) (uid, gid string) {
+	t.Helper()
+	if underWine() {
+		both := askBridge(t, opIdentify)
+		return both[0], both[1]
+	}
+	return strconv.Itoa(os.Getuid()), strconv.Itoa(os.Getgid())
 }
 
 // env writes a user database, and returns the environment that makes a program use it.
@@ -34,10 +49,11 @@ func (a account) env(t testing.TB, preload ...string) []string {
 		hash, err = bcrypt.GenerateFromPassword([]byte(a.password), bcrypt.MinCost)
 		require.NoError(t, err)
 	}
-	passwd := fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", a.name, os.Getuid(), os.Getgid(), a.home) +
+	uid, gid := ids(t)
+	passwd := fmt.Sprintf("%s:x:%s:%s::%s:/bin/sh\n", a.name, uid, gid, ServerPath(a.home)) +
 		fmt.Sprintf("sshd:x:%d:%d::/:/bin/false\n", nobody, nobody) // for privilege separation
 	// With no group named tty, sshd gives terminals to the user's own, which needs no privilege.
-	group := fmt.Sprintf("rig:x:%d:\n", os.Getgid())
+	group := "rig:x:" + gid + ":\n"
 	shadow := fmt.Sprintf("%s:%s:1::::::\n", a.name, hash)
 
 	dir := Dir(t)
@@ -81,4 +97,5 @@ func removePAMCopies(passdb string) {
 	}
 }
 
-func lines(each ...string) string { return strings.Join(each, "\n") + "\n" }
+// lines returns the text of a file that a server reads.
+func lines(each ...string) string { return ServerPath(strings.Join(each, "\n")) + "\n" }

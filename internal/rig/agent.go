@@ -1,8 +1,9 @@
 package rig
 
 import (
+	"io"
+	"net"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -12,8 +13,9 @@ import (
 type Agent struct {
 	*daemon
 
-	Socket string // the value for SSH_AUTH_SOCK
+	Socket string // the value for SSH_AUTH_SOCK; under Wine, a pipe that leads to the socket
 
+	socket  string // the one that Linux programs use
 	openSSH OpenSSH
 }
 
@@ -27,15 +29,36 @@ func StartAgent(t testing.TB) *Agent {
 func (o OpenSSH) StartAgent(t testing.TB) *Agent {
 	t.Helper()
 	dir := Dir(t)
-	a := &Agent{Socket: filepath.Join(dir, "agent"), openSSH: o}
+	a := &Agent{socket: dir + "/agent", openSSH: o}
+	a.Socket = a.socket
+	if underWine() {
+		a.Socket = ServeAgent(t, func(pipe net.Conn) { passToSocket(pipe, a.socket) })
+	}
 	a.daemon = newDaemon(t, launch{
-		Args:       []string{o.Path("ssh-agent"), "-D", "-a", a.Socket},
+		Args:       []string{o.Path("ssh-agent"), "-D", "-a", a.socket},
 		Env:        []string{"HOME=" + dir},
 		Dir:        dir,
 		StopSignal: syscall.SIGTERM,
 	}, "Agent pid")
 	a.Start()
 	return a
+}
+
+// passToSocket joins a pipe to a Unix socket on the Linux side, until either ends.
+func passToSocket(pipe net.Conn, path string) {
+	socket, _, err := callBridge(request{Op: opDial, Args: []string{path}})
+	if err != nil {
+		return
+	}
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		_, _ = io.Copy(pipe, socket)
+		_ = pipe.Close()
+	}()
+	_, _ = io.Copy(socket, pipe)
+	_ = socket.Close()
+	<-answered
 }
 
 // Add loads an unencrypted key and its certificate, if it has one. The flags go to ssh-add.
@@ -48,6 +71,6 @@ func (a *Agent) Add(key Key, flags ...string) {
 func (a *Agent) Command(args ...string) *exec.Cmd {
 	a.t.Helper()
 	cmd := a.openSSH.Command(a.t, a.launch.Dir, "ssh-add", args...)
-	cmd.Env = append(cmd.Env, "SSH_AUTH_SOCK="+a.Socket)
+	cmd.Env = append(cmd.Env, "SSH_AUTH_SOCK="+a.socket)
 	return cmd
 }

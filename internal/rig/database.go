@@ -32,7 +32,7 @@ func StartMariaDB(t testing.TB) *Database {
 	t.Helper()
 	mariadbd := Program(t, "mariadbd", "mariadb-server")
 	db, dir := newDatabase(t, "root", "test"), Dir(t)
-	db.Socket = filepath.Join(dir, "sock")
+	db.Socket = dir + "/sock"
 	data := filepath.Join(dir, "data")
 	require.NoError(t, os.MkdirAll(filepath.Join(data, db.Name), 0o700))
 	handOver(t, dir)
@@ -54,10 +54,11 @@ func StartMariaDB(t testing.TB) *Database {
 // StartPostgres starts a PostgreSQL server.
 func StartPostgres(t testing.TB) *Database {
 	t.Helper()
+	SkipUnderWine(t, "a stand-in cannot run initdb as another user")
 	postgres := packageFile(t, "/usr/lib/postgresql/*/bin/postgres", "postgresql")
 	db, dir := newDatabase(t, "postgres", "postgres"), Dir(t)
 	port := strconv.Itoa(db.Port)
-	db.Socket = filepath.Join(dir, ".s.PGSQL."+port)
+	db.Socket = dir + "/.s.PGSQL." + port
 	handOver(t, dir)
 
 	initdb := filepath.Join(filepath.Dir(postgres), "initdb")

@@ -99,13 +99,13 @@ func (h *Host) ClientConfig() *ssh.ClientConfig {
 // ClientArgs returns the flags with which ssh logs in, reading none of the user's files.
 func (h *Host) ClientArgs() []string {
 	return []string{
-		"-F", os.DevNull,
+		"-F", devNull,
 		"-o", "Port=" + strconv.Itoa(h.Port),
 		"-o", "User=" + h.User,
 		"-o", "IdentityFile=" + h.Key.Path,
 		"-o", "IdentityAgent=none",
 		"-o", "UserKnownHostsFile=" + h.KnownHosts,
-		"-o", "GlobalKnownHostsFile=" + os.DevNull,
+		"-o", "GlobalKnownHostsFile=" + devNull,
 		"-o", "UpdateHostKeys=no",
 		"-o", "BatchMode=yes",
 	}

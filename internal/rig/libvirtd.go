@@ -33,7 +33,7 @@ func StartLibvirtd(t testing.TB, cfg LibvirtdConfig) *Libvirtd {
 	t.Helper()
 	libvirtd := Program(t, "libvirtd", "libvirt-daemon")
 	dir := Dir(t)
-	l := &Libvirtd{RuntimeDir: dir, Socket: filepath.Join(dir, "libvirt", "libvirt-sock")}
+	l := &Libvirtd{RuntimeDir: dir, Socket: dir + "/libvirt/libvirt-sock"}
 	config := WriteFile(t, filepath.Join(dir, "libvirtd.conf"), lines(l.configure(t, cfg)...))
 	noDrivers := filepath.Join(dir, "drivers")
 	require.NoError(t, os.Mkdir(noDrivers, 0o700))
@@ -45,8 +45,8 @@ func StartLibvirtd(t testing.TB, cfg LibvirtdConfig) *Libvirtd {
 			"HOME=" + dir,
 			"XDG_RUNTIME_DIR=" + dir,
 			"LIBVIRT_DRIVER_DIR=" + noDrivers,
-			"DBUS_SYSTEM_BUS_ADDRESS=unix:path=" + os.DevNull,
-			"DBUS_SESSION_BUS_ADDRESS=unix:path=" + os.DevNull,
+			"DBUS_SYSTEM_BUS_ADDRESS=unix:path=" + devNull,
+			"DBUS_SESSION_BUS_ADDRESS=unix:path=" + devNull,
 		},
 		Dir:          dir,
 		Unprivileged: true,
@@ -77,9 +77,9 @@ func (l *Libvirtd) configure(t testing.TB, cfg LibvirtdConfig) []string {
 	handOver(t, l.PKIPath)
 	return append(config,
 		fmt.Sprintf(`tls_port = "%d"`, port),
-		fmt.Sprintf("ca_file = %q", filepath.Join(l.PKIPath, "cacert.pem")),
-		fmt.Sprintf("cert_file = %q", filepath.Join(l.PKIPath, "servercert.pem")),
-		fmt.Sprintf("key_file = %q", filepath.Join(l.PKIPath, "serverkey.pem")),
+		fmt.Sprintf("ca_file = %q", l.PKIPath+"/cacert.pem"),
+		fmt.Sprintf("cert_file = %q", l.PKIPath+"/servercert.pem"),
+		fmt.Sprintf("key_file = %q", l.PKIPath+"/serverkey.pem"),
 	)
 }
 
@@ -95,7 +95,7 @@ func (l *Libvirtd) RunDir(sockets ...string) string {
 	for _, socket := range sockets {
 		path := filepath.Join(dir, socket)
 		require.NoError(l.t, os.MkdirAll(filepath.Dir(path), 0o700))
-		require.NoError(l.t, os.Symlink(l.Socket, path))
+		Symlink(l.t, l.Socket, path)
 	}
 	return dir
 }

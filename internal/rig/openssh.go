@@ -1,11 +1,15 @@
 package rig
 
 import (
-	"os"
+	"io"
 	"os/exec"
-	"path/filepath"
+	"path"
+	"strings"
 	"testing"
 )
+
+// devNull is the null device as the rig's Linux programs know it.
+const devNull = "/dev/null"
 
 // OpenSSH is one installation of the OpenSSH programs.
 type OpenSSH struct {
@@ -18,8 +22,8 @@ type OpenSSH struct {
 // OpenSSH10 returns conda-forge's OpenSSH 10, the oracle. It is built without PAM.
 func OpenSSH10(t testing.TB) OpenSSH {
 	t.Helper()
-	sshd := Tool(t, "sshd", "openssh")
-	return OpenSSH{Name: "openssh10", bin: filepath.Dir(sshd), sshd: sshd, emptyDir: "/var/empty"}
+	sshd := findTool(t, "sshd", "openssh")
+	return OpenSSH{Name: "openssh10", bin: path.Dir(sshd), sshd: sshd, emptyDir: "/var/empty"}
 }
 
 // SystemOpenSSH returns the distribution's OpenSSH, which is 9.2 on Debian 12.
@@ -27,8 +31,8 @@ func SystemOpenSSH(t testing.TB) OpenSSH {
 	t.Helper()
 	return OpenSSH{
 		Name:     "system",
-		bin:      filepath.Dir(Program(t, "ssh", "openssh-client")),
-		sshd:     Program(t, "sshd", "openssh-server"),
+		bin:      path.Dir(findProgram(t, "ssh", "openssh-client")),
+		sshd:     findProgram(t, "sshd", "openssh-server"),
 		emptyDir: "/run/sshd",
 	}
 }
@@ -45,7 +49,7 @@ func (o OpenSSH) Path(program string) string {
 	if program == "sshd" {
 		return o.sshd
 	}
-	return filepath.Join(o.bin, program)
+	return path.Join(o.bin, program)
 }
 
 func (o OpenSSH) orSystem(t testing.TB) OpenSSH {
@@ -60,13 +64,17 @@ func (o OpenSSH) orSystem(t testing.TB) OpenSSH {
 // HOME. Little else is in its environment: append to Env what it needs. It is killed when the test ends.
 func (o OpenSSH) Command(t testing.TB, home, program string, args ...string) *exec.Cmd {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), o.Path(program), args...)
+	cmd := exec.CommandContext(t.Context(), runnable(t, o.Path(program)), args...)
 	cmd.Env = append(account{name: localUser(t), home: home}.env(t), "HOME="+home, "PATH="+o.bin+":/usr/bin:/bin")
 	return cmd
 }
 
 // hasPenalties asks sshd, since a system's may be older or newer than 9.8, which brought the keyword.
 func hasPenalties(t testing.TB, o OpenSSH) bool {
-	cmd := exec.CommandContext(t.Context(), o.sshd, "-G", "-f", os.DevNull, "-o", "PerSourcePenalties=no")
-	return cmd.Run() == nil
+	args := []string{o.sshd, "-G", "-f", devNull, "-o", "PerSourcePenalties=no"}
+	if underWine() { // quicker than a stand-in, and every server asks
+		status, err := runOnBridge(launch{Args: args}, strings.NewReader(""), io.Discard, io.Discard)
+		return err == nil && status == 0
+	}
+	return exec.CommandContext(t.Context(), args[0], args[1:]...).Run() == nil
 }

@@ -80,6 +80,14 @@ func (d *daemon) Start() {
 	require.True(d.t, isReady(), "%s did not start", d.name())
 }
 
+func requireStarted(t testing.TB, l launch, err error) {
+	t.Helper()
+	if err != nil && l.RunDir != "" {
+		missing(t, "a private mount namespace", "run where user namespaces are allowed ("+err.Error()+")")
+	}
+	require.NoError(t, err)
+}
+
 // Stop ends the server and all that it started, and so every connection to it.
 func (d *daemon) Stop() {
 	d.mu.Lock()
@@ -135,10 +143,18 @@ func isRoot() bool { return os.Geteuid() == 0 }
 // handOver gives dir and its contents to the user that an Unprivileged server runs as.
 func handOver(t testing.TB, dir string) {
 	t.Helper()
-	if !isRoot() {
+	if underWine() {
+		askBridge(t, opHandOver, dir)
 		return
 	}
-	require.NoError(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+	require.NoError(t, giveToNobody(dir))
+}
+
+func giveToNobody(dir string) error {
+	if !isRoot() {
+		return nil
+	}
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		return errors.Join(err, os.Lchown(path, nobody, nobody))
-	}))
+	})
 }

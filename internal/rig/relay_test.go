@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sshdial/sshdial/internal/errno"
 	"github.com/sshdial/sshdial/internal/rig"
 )
 
@@ -58,13 +59,14 @@ func sendAndHalfClose(t *testing.T, conn net.Conn, text string) {
 }
 
 func TestEchoServesAUnixSocket(t *testing.T) {
+	rig.SkipUnderWine(t, "there are no Unix sockets")
 	assert.Equal(t, "hello", echoOf(t, dial(t, "unix", rig.Echo(t, "unix")), "hello"))
 }
 
 func TestClosedPortRefusesUntilTheTestListens(t *testing.T) {
 	addr := rig.ClosedPort(t)
 	_, err := net.Dial("tcp", addr)
-	require.ErrorIs(t, err, syscall.ECONNREFUSED)
+	require.ErrorIs(t, errno.Portable(err), syscall.ECONNREFUSED)
 
 	listener, err := net.Listen("tcp", addr)
 	require.NoError(t, err)
@@ -72,12 +74,13 @@ func TestClosedPortRefusesUntilTheTestListens(t *testing.T) {
 }
 
 func TestResetEndsOnlyOpenConnections(t *testing.T) {
+	rig.SkipUnderWine(t, "a reset that comes before the read is taken for a clean end")
 	relay, conn := relayedEcho(t)
 
 	relay.Reset()
 
 	_, err := io.ReadAll(conn)
-	require.ErrorIs(t, err, syscall.ECONNRESET)
+	require.ErrorIs(t, errno.Portable(err), syscall.ECONNRESET)
 	assert.Equal(t, "again", echoOf(t, dial(t, "tcp", relay.Addr), "again"))
 	assert.Equal(t, 2, relay.Accepted())
 }
@@ -152,10 +155,11 @@ func TestBandwidthLimitsThroughput(t *testing.T) {
 }
 
 func TestIdleTimeoutResetsAQuietConnection(t *testing.T) {
+	rig.SkipUnderWine(t, "a reset that comes before the read is taken for a clean end")
 	relay, conn := relayedEcho(t)
 
 	relay.SetIdleTimeout(10 * time.Millisecond)
 
 	_, err := io.ReadAll(conn)
-	assert.ErrorIs(t, err, syscall.ECONNRESET)
+	assert.ErrorIs(t, errno.Portable(err), syscall.ECONNRESET)
 }

@@ -1,12 +1,18 @@
 // Package rig starts real programs for tests: SSH servers, an agent, libvirtd and databases. It also has
 // a relay that injects faults. Everything listens on loopback, lives in a temporary folder and ends with
 // the test. A test skips when a program is missing, and fails instead under CI=true.
+//
+// The servers run on Linux only, where they also serve Windows test binaries under Wine: see .ci/wine.
 package rig
 
 import (
+	"cmp"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -30,8 +36,14 @@ func findToolsPrefix() string {
 // Program returns the path of a program that the Debian package pkg installs.
 func Program(t testing.TB, name, pkg string) string {
 	t.Helper()
+	return runnable(t, findProgram(t, name, pkg))
+}
+
+// findProgram is Program for what only the rig's Linux side runs.
+func findProgram(t testing.TB, name, pkg string) string {
+	t.Helper()
 	for _, dir := range searchPath {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+		if path := installed(t, dir, name); path != "" {
 			return path
 		}
 	}
@@ -43,11 +55,38 @@ func Program(t testing.TB, name, pkg string) string {
 // as in Tool(t, "tofu", "opentofu").
 func Tool(t testing.TB, name, pkg string) string {
 	t.Helper()
-	path, err := exec.LookPath(filepath.Join(toolsPrefix, "bin", name))
-	if err != nil {
+	return runnable(t, findTool(t, name, pkg))
+}
+
+func findTool(t testing.TB, name, pkg string) string {
+	t.Helper()
+	path := installed(t, toolsPrefix+"/bin", name)
+	if path == "" {
 		missing(t, name, "install the conda-forge package "+pkg+" in "+toolsPrefix+", as .ci/run does")
 	}
 	return path
+}
+
+// installed returns the path of the program name in dir, or "".
+func installed(t testing.TB, dir, name string) string {
+	t.Helper()
+	if underWine() {
+		return cmp.Or(askBridge(t, opGlob, dir+"/"+name)...)
+	}
+	if runtime.GOOS == "windows" {
+		return "" // a namesake, such as Git's sh, would not read the rig's paths
+	}
+	path, _ := exec.LookPath(filepath.Join(dir, name))
+	return path
+}
+
+// runnable returns a path by which both the test and the servers can run an installed program.
+func runnable(t testing.TB, program string) string {
+	t.Helper()
+	if underWine() {
+		return askBridge(t, opMirror, program)[0]
+	}
+	return program
 }
 
 // packageFile returns the last file that matches pattern, for what a package installs off the PATH.
@@ -55,6 +94,9 @@ func packageFile(t testing.TB, pattern, pkg string) string {
 	t.Helper()
 	matches, err := filepath.Glob(pattern)
 	require.NoError(t, err)
+	if underWine() {
+		matches = askBridge(t, opGlob, pattern)
+	}
 	if len(matches) == 0 {
 		missing(t, filepath.Base(pattern), "install the Debian package "+pkg)
 	}
@@ -63,7 +105,7 @@ func packageFile(t testing.TB, pattern, pkg string) string {
 
 func missing(t testing.TB, what, remedy string) {
 	t.Helper()
-	if os.Getenv("CI") == "true" {
+	if os.Getenv("CI") == "true" && (runtime.GOOS == "linux" || underWine()) {
 		t.Fatalf("%s is missing: %s", what, remedy)
 	}
 	t.Skipf("%s is missing: %s", what, remedy)
@@ -74,8 +116,14 @@ func Dir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "rig")
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
-	return dir
+	t.Cleanup(func() {
+		if underWine() {
+			askBridge(t, opRemove, dir) // Wine cannot remove a socket or a link
+		} else {
+			require.NoError(t, os.RemoveAll(dir))
+		}
+	})
+	return ServerPath(dir)
 }
 
 // Home points HOME at a new folder with an empty .ssh, hides the user's agent and askpass program,
@@ -100,12 +148,20 @@ func WriteFile(t testing.TB, path, content string) string {
 	t.Helper()
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
+	return ServerPath(path)
 }
 
-// Script writes a sh script as dir/name and returns its path.
+// Script writes a sh script as dir/name and returns its path. Under Wine, Windows code can run that path too
+// if name has no extension, and the script then runs on the Linux side. See Helper for a native program.
 func Script(t testing.TB, dir, name, body string) string {
 	t.Helper()
+	if underWine() {
+		path := WriteFile(t, filepath.Join(dir, name), "#!/bin/sh\n"+ServerPath(body)+"\n")
+		askBridge(t, opStandIn, path)
+		t.Cleanup(func() { askBridge(t, opRemove, path+".exe") }) // t.TempDir could not
+		return path
+	}
+	SkipOnWindows(t, "there is no sh")
 	// A child forked while the file is open for writing would make running it fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -119,9 +175,30 @@ func Bin(t testing.TB, paths ...string) string {
 	t.Helper()
 	dir := Dir(t)
 	for _, path := range paths {
-		require.NoError(t, os.Symlink(path, filepath.Join(dir, filepath.Base(path))))
+		Symlink(t, path, filepath.Join(dir, filepath.Base(path)))
 	}
 	return dir
+}
+
+// Symlink makes path a link to target. Under Wine, os.Symlink does nothing and says that it succeeded.
+func Symlink(t testing.TB, target, path string) {
+	t.Helper()
+	if underWine() {
+		askBridge(t, opLink, target, path)
+		return
+	}
+	require.NoError(t, os.Symlink(target, path))
+}
+
+// Chmod sets a file's Unix mode. Wine shows that to Windows code as the file's access list.
+func Chmod(t testing.TB, path string, mode fs.FileMode) {
+	t.Helper()
+	if underWine() {
+		askBridge(t, opChmod, path, strconv.Itoa(int(mode)))
+		return
+	}
+	SkipOnWindows(t, "files have no modes")
+	require.NoError(t, os.Chmod(path, mode))
 }
 
 // mustRun runs cmd to its end, and shows its output if it fails.

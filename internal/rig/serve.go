@@ -34,44 +34,62 @@ func Echo(t testing.TB, network string) string {
 // Serve returns the address of a "tcp" or "unix" server that runs handle for each connection, and closes
 // the connection when handle returns. At the end of the test it closes them all and waits for the
 // handlers, so one that blocks on anything else should also watch t.Context.
+//
+// Under Wine a Unix socket is on the Linux side, where only the servers can reach it. See ServeAgent.
 func Serve(t testing.TB, network string, handle func(net.Conn)) string {
 	t.Helper()
 	addr := loopback(0)
-	if network == "unix" {
+	if network == "unix" && underWine() {
+		addr = Dir(t) + "/sock"
+		holdOnBridge(t, opListen, addr, Serve(t, "tcp", func(conn net.Conn) { handle(withSmallBuffers(conn)) }))
+		return addr
+	} else if network == "unix" {
 		addr = filepath.Join(Dir(t), "sock")
 	}
 	listener, err := net.Listen(network, addr)
 	require.NoError(t, err)
+	return serveUntilCleanup(t, listener, handle)
+}
 
+// ServeAgent is Serve for where an agent listens: a Unix socket, or on Windows a byte-mode named pipe.
+func ServeAgent(t testing.TB, handle func(net.Conn)) string {
+	t.Helper()
+	return serveUntilCleanup(t, listenAsAgent(t), handle)
+}
+
+func serveUntilCleanup(t testing.TB, listener net.Listener, handle func(net.Conn)) string {
+	var server sync.WaitGroup
+	server.Go(func() { serveAll(listener, handle) })
+	t.Cleanup(func() {
+		_ = listener.Close()
+		server.Wait()
+	})
+	return listener.Addr().String()
+}
+
+// serveAll runs handle for each connection until listener is closed. It then closes them, and waits for the handlers.
+func serveAll(listener net.Listener, handle func(net.Conn)) {
 	var (
 		open     sync.Map
 		handlers sync.WaitGroup
-		acceptor sync.WaitGroup
 	)
-	acceptor.Go(func() {
-		for {
-			conn, err := listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			} else if err != nil { // a test may have used up the descriptors
-				time.Sleep(time.Millisecond)
-				continue
-			}
-			open.Store(conn, nil)
-			handlers.Go(func() {
-				defer open.Delete(conn)
-				defer conn.Close()
-				handle(conn)
-			})
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			break
+		} else if err != nil { // a test may have used up the descriptors
+			time.Sleep(time.Millisecond)
+			continue
 		}
-	})
-	t.Cleanup(func() {
-		_ = listener.Close()
-		acceptor.Wait()
-		for conn := range open.Range {
-			_ = conn.(net.Conn).Close()
-		}
-		handlers.Wait()
-	})
-	return listener.Addr().String()
+		open.Store(conn, nil)
+		handlers.Go(func() {
+			defer open.Delete(conn)
+			defer conn.Close()
+			handle(conn)
+		})
+	}
+	for conn := range open.Range {
+		_ = conn.(net.Conn).Close()
+	}
+	handlers.Wait()
 }

@@ -60,7 +60,7 @@ func StartSSHD(t testing.TB, cfg SSHDConfig) *SSHD {
 		hosts := lines("127.0.0.1 localhost " + strings.Join(cfg.Names, " "))
 		l.Env = append(l.Env, "NSS_WRAPPER_HOSTS="+WriteFile(t, filepath.Join(dir, "hosts"), hosts))
 	}
-	if isRoot() {
+	if uid, _ := ids(t); uid == "0" {
 		// Root's sshd needs an empty folder at a compiled-in path, which is otherwise made with the service.
 		require.NoError(t, os.MkdirAll(cfg.OpenSSH.emptyDir, 0o755))
 		if cfg.RunDir != "" {

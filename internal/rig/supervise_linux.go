@@ -36,8 +36,16 @@ func init() {
 
 func supervise(t testing.TB, l launch, log *os.File) (lifeline io.Closer, exited <-chan struct{}) {
 	t.Helper()
+	lifeline, exited, err := startSupervisor(l, log)
+	requireStarted(t, l, err)
+	return lifeline, exited
+}
+
+func startSupervisor(l launch, log *os.File) (lifeline io.Closer, exited <-chan struct{}, err error) {
 	encoded, err := json.Marshal(l)
-	require.NoError(t, err)
+	if err != nil {
+		return nil, nil, err
+	}
 	cmd := exec.Command("/proc/self/exe")
 	cmd.Env = []string{launchVariable + "=" + string(encoded)}
 	cmd.Stdout, cmd.Stderr = log, log
@@ -45,20 +53,19 @@ func supervise(t testing.TB, l launch, log *os.File) (lifeline io.Closer, exited
 	if l.RunDir != "" {
 		unshareMounts(cmd.SysProcAttr)
 	}
-	lifeline, err = cmd.StdinPipe()
-	require.NoError(t, err)
-	err = cmd.Start()
-	if err != nil && l.RunDir != "" {
-		missing(t, "a private mount namespace", fmt.Sprintf("run where user namespaces are allowed (%v)", err))
+	if lifeline, err = cmd.StdinPipe(); err != nil {
+		return nil, nil, err
 	}
-	require.NoError(t, err)
+	if err := cmd.Start(); err != nil {
+		return nil, nil, err
+	}
 
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		_ = cmd.Wait()
 	}()
-	return lifeline, done
+	return lifeline, done, nil
 }
 
 func unshareMounts(attr *syscall.SysProcAttr) {
@@ -163,12 +170,24 @@ func (l launch) command() *exec.Cmd {
 // refused and the kernel gives it to no one else, yet a server that sets SO_REUSEADDR can listen there.
 func reservePort(t testing.TB) int {
 	t.Helper()
+	port, release, err := holdPort()
+	require.NoError(t, err)
+	t.Cleanup(release)
+	return port
+}
+
+func holdPort() (port int, release func(), err error) {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = unix.Close(fd) })
-	require.NoError(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
-	require.NoError(t, unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	bound, err := unix.Getsockname(fd)
-	require.NoError(t, err)
-	return bound.(*unix.SockaddrInet4).Port
+	if err != nil {
+		return 0, nil, err
+	}
+	err = errors.Join(
+		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
+		unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}),
+	)
+	bound, nameErr := unix.Getsockname(fd)
+	if err != nil || nameErr != nil {
+		return 0, nil, errors.Join(err, nameErr, unix.Close(fd))
+	}
+	return bound.(*unix.SockaddrInet4).Port, func() { _ = unix.Close(fd) }, nil
 }
