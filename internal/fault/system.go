@@ -8,5 +8,5 @@ const DescriptorsHint = "this machine or process has no file descriptors left: c
 // IsOutOfDescriptors reports whether err says that no further file or socket can be opened.
 func IsOutOfDescriptors(err error) bool {
 	const wsaTooManySockets = syscall.Errno(10024)
-	return isAny(err, syscall.EMFILE, syscall.ENFILE, wsaTooManySockets)
+	return IsAny(err, syscall.EMFILE, syscall.ENFILE, wsaTooManySockets)
 }
