@@ -29,20 +29,24 @@ type call struct {
 func (c *call) log() *slog.Logger { return slog.New(handler{console: c.console}) }
 
 func (c *call) dialerConfig() *sshdial.Config {
-	return &sshdial.Config{ConfigFile: c.configFile, Options: c.allOptions(), Prompt: sshdial.TerminalPrompt(), Logger: c.log()}
+	return &sshdial.Config{
+		ConfigFile: c.configFile, Options: c.allOptions(),
+		Prompt: sshdial.TerminalPrompt(), Logger: c.log(), SettingNames: settingNames(),
+	}
 }
 
-// uri returns TARGET without what the flags override. With ssh they beat its user and port,
+// uri returns TARGET without what the flags override. With ssh those before it beat its user and port,
 // while a Dialer ranks its URI above Options.
 func (c *call) uri() (sshdial.URI, error) {
 	u, err := sshdial.ParseURI(c.target)
 	if err != nil || !route.IsSSH(u.Scheme()[strings.LastIndexByte(u.Scheme(), '+')+1:]) {
 		return u, err
 	}
-	if user, given := c.option("User"); given && u.User() != "" && u.User() != user {
+	earlier := c.options[:c.beforeTarget]
+	if user := firstValue(earlier, "User"); user != "" && u.User() != "" && u.User() != user {
 		u = u.WithUser("")
 	}
-	if _, given := c.option("Port"); given {
+	if firstValue(earlier, "Port") != "" {
 		u = u.WithPort(0)
 	}
 	return u, nil
@@ -67,11 +71,14 @@ func (c *call) dialerAndSettings(ctx context.Context) (*sshdial.Dialer, *sshconf
 	if err != nil {
 		return nil, nil, err
 	}
+	defer c.console.holdBack()() // ssh_config may ask for silence about itself
 	hops, err := linkOf(d).Route(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	return d, hops[len(hops)-1].Settings, nil
+	settings := hops[len(hops)-1].Settings
+	c.console.setLevel(settings.LogLevel)
+	return d, settings, nil
 }
 
 func linkOf(d *sshdial.Dialer) *link.Link { return link.Handle(*d).Link() }

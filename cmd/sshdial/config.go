@@ -24,14 +24,16 @@ func config(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
+	defer c.console.holdBack()()
 	// Only the destination is resolved: like ssh -G, this works when a jump host's settings are broken.
 	settings, err := sshconfig.Resolve(ctx, sshconfig.Query{
 		Host: u.Host(), User: u.User(), Port: u.Port(),
 		Options: append(options, c.allOptions()...), File: c.configFile, Log: c.log(),
 	})
 	if err != nil {
-		return fault.At(fault.Config, route.Name(u.Host(), u.Port()), err)
+		return fault.Reword(fault.At(fault.Config, route.Name(u.Host(), u.Port()), err), settingNames())
 	}
+	c.console.setLevel(settings.LogLevel)
 	_, err = fmt.Print(settings.Dump())
 	return err
 }

@@ -30,7 +30,7 @@ func doctor(ctx context.Context, c *call) error {
 	} else {
 		text := strings.TrimPrefix(inFlags(report.String()), "\n") // a target that cannot be read has no name to head its steps
 		if wantsColour(os.Stdout) {
-			text = colour(text)
+			text = colour(text, report.Steps)
 		}
 		_, err = fmt.Print(text)
 	}
@@ -55,7 +55,7 @@ func (c *call) diagnose(ctx context.Context) (sshdial.Report, error) {
 			return sshdial.Report{}, err
 		}
 		c.opened = d
-		return d.Diagnose(ctx), nil
+		return c.reportWhenReady(ctx, d.Diagnose), nil
 	}
 	d, err := c.dialer()
 	if err != nil {
@@ -65,7 +65,16 @@ func (c *call) diagnose(ctx context.Context) (sshdial.Report, error) {
 	if len(c.args) > 0 {
 		network, addr = link.SplitAddress(c.args[0])
 	}
-	return d.Diagnose(ctx, network, addr), nil
+	return c.reportWhenReady(ctx, func(ctx context.Context) sshdial.Report { return d.Diagnose(ctx, network, addr) }), nil
+}
+
+// reportWhenReady applies --wait by diagnosing again, since an ordinary login could save a host key.
+func (c *call) reportWhenReady(ctx context.Context, diagnose func(context.Context) sshdial.Report) (report sshdial.Report) {
+	_ = c.retry(ctx, isNotReady, func() error {
+		report = diagnose(ctx)
+		return report.Err()
+	})
+	return report
 }
 
 // withPassword is u.String with the password left in.
@@ -83,11 +92,23 @@ func wantsColour(f *os.File) bool {
 	return understood && tty.IsTerminal(f) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
-// colour marks the word that begins each step of a Report's text.
-func colour(text string) string {
-	return strings.NewReplacer(
-		"\n  ok ", "\n  \x1b[32mok\x1b[0m ",
-		"\n  FAIL ", "\n  \x1b[1;31mFAIL\x1b[0m ",
-		"\n  hint ", "\n  \x1b[33mhint\x1b[0m ",
-	).Replace("\n" + text)[1:]
+// colour marks the first word of each indented line in a Report's text. Those are its steps, and then a hint.
+func colour(text string, steps []sshdial.Step) string {
+	const green, red, yellow = "\x1b[32m", "\x1b[1;31m", "\x1b[33m"
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		if rest, indented := strings.CutPrefix(line, "  "); indented {
+			code := yellow
+			if len(steps) > 0 {
+				if code = green; steps[0].Err != nil {
+					code = red
+				}
+				steps = steps[1:]
+			}
+			word, rest, _ := strings.Cut(rest, " ")
+			line = "  " + code + word + "\x1b[0m " + rest
+		}
+		out.WriteString(line)
+	}
+	return out.String()
 }

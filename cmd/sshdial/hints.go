@@ -2,6 +2,26 @@ package main
 
 import "strings"
 
+// settingNames has the library's hints name flags, and nothing that a command line cannot set.
+func settingNames() map[string]string {
+	return map[string]string{
+		"Auth":            "-i",
+		"KeyFile":         "-i",
+		"WithCertificate": "-o CertificateFile",
+		"KnownHostsFiles": "-o UserKnownHostsFile",
+		"HostKeyPolicy":   "-o StrictHostKeyChecking=accept-new",
+		"Prompt":          "a terminal or SSH_ASKPASS",
+		"ConfigFile":      "-F",
+		"Options":         "-o",
+		"Timeout":         "-o ConnectTimeout",
+		"KeepAlive":       "-o ServerAliveInterval",
+		"Logger":          "-v",
+		"WaitReady":       "--wait",
+		"Diagnose":        "sshdial doctor",
+		"URI":             "TARGET",
+	}
+}
+
 // inFlags rewords the library's advice to a programmer for someone who has only a command line.
 // A phrase that is not listed stays true, if less handy.
 func inFlags(text string) string {

@@ -18,15 +18,26 @@ import (
 // repeatAfter is how long a failure that goes on happening stays unsaid.
 const repeatAfter = time.Minute
 
+// levelSilent is above even the error that ends the program.
+const levelSilent = slog.LevelError + 1
+
 // A console writes the program's own words, a line at a time.
 type console struct {
 	out     io.Writer
 	newline string
-	level   slog.Level
+	level   slog.LevelVar
 	heals   bool // the verb outlives a lost connection, so its final error will not tell of one
 
-	mu   sync.Mutex
-	said map[string]time.Time // recent failures
+	mu      sync.Mutex           // guards out and the fields below
+	said    map[string]time.Time // recent failures
+	holding bool
+	held    []message
+}
+
+// A message is a line for the console. One that tells of a failure is not repeated at once.
+type message struct {
+	level         slog.Level
+	line, failure string
 }
 
 func newConsole(out *os.File) *console {
@@ -37,24 +48,59 @@ func newConsole(out *os.File) *console {
 	return c
 }
 
+// setLevel takes a value of ssh's LogLevel. It ignores any other, which is reported as a bad option.
+func (c *console) setLevel(logLevel string) {
+	switch strings.ToUpper(logLevel) {
+	case "QUIET", "SILENT":
+		c.level.Set(levelSilent)
+	case "FATAL", "ERROR":
+		c.level.Set(slog.LevelError)
+	case "INFO", "VERBOSE":
+		c.level.Set(slog.LevelInfo)
+	case "DEBUG", "DEBUG1", "DEBUG2", "DEBUG3":
+		c.level.Set(slog.LevelDebug)
+	}
+}
+
+// holdBack keeps messages until release is called, when the level of that time decides on them.
+// Under -v nothing is held, since the user may be looking for a step that hangs.
+func (c *console) holdBack() (release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.holding = c.level.Level() > slog.LevelDebug
+	return func() {
+		c.mu.Lock()
+		held := c.held
+		c.holding, c.held = false, nil
+		c.mu.Unlock()
+		for _, m := range held {
+			c.say(m)
+		}
+	}
+}
+
 // fail reports the error that ends the program.
 func (c *console) fail(err error) {
 	text := strings.TrimPrefix(err.Error(), fault.Prefix)
-	c.say(text, text)
+	c.say(message{slog.LevelError, text, text})
 }
 
-// say writes a line, unless it tells of a failure that has just been told.
-func (c *console) say(line, failure string) {
+// say writes a message, unless it is below the level or tells of a failure that has just been told.
+func (c *console) say(m message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.said, func(_ string, at time.Time) bool { return time.Since(at) > repeatAfter })
-	if _, told := c.said[failure]; told {
+	if c.holding {
+		c.held = append(c.held, m)
 		return
 	}
-	if failure != "" {
-		c.said[failure] = time.Now()
+	maps.DeleteFunc(c.said, func(_ string, at time.Time) bool { return time.Since(at) > repeatAfter })
+	if _, told := c.said[m.failure]; told || m.level < c.level.Level() {
+		return
 	}
-	_, _ = io.WriteString(c.out, fault.Prefix+fault.Escape(inFlags(line))+c.newline)
+	if m.failure != "" {
+		c.said[m.failure] = time.Now()
+	}
+	_, _ = io.WriteString(c.out, fault.Prefix+fault.Escape(inFlags(m.line))+c.newline)
 }
 
 // forgetFailures makes the next failure news again.
@@ -70,7 +116,9 @@ type handler struct {
 	attrs   []slog.Attr
 }
 
-func (h handler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.console.level }
+func (h handler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= h.console.level.Level()
+}
 
 func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return handler{h.console, slices.Concat(h.attrs, attrs)}
@@ -94,11 +142,11 @@ func (h handler) Handle(_ context.Context, r slog.Record) error {
 	switch {
 	case r.Level < slog.LevelInfo:
 		e.failure = "" // a warning or the final error follows with it
-		h.console.say("debug: "+e.line(r.Message), "")
+		h.console.say(message{r.Level, "debug: " + e.line(r.Message), ""})
 	case r.Level >= slog.LevelWarn:
-		h.console.say("warning: "+e.line(r.Message), e.failure)
+		h.console.say(message{r.Level, "warning: " + e.line(r.Message), e.failure})
 	default:
-		h.console.say(e.line(r.Message), e.failure)
+		h.console.say(message{r.Level, e.line(r.Message), e.failure})
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -24,7 +25,18 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-func main() { os.Exit(execute(os.Args[1:])) }
+func main() {
+	args := os.Args[1:]
+	if isNamedSSH(os.Args[0]) {
+		args = append([]string{"run"}, args...)
+	}
+	os.Exit(execute(args))
+}
+
+// isNamedSSH reports whether the program was started through a link or a copy named ssh.
+func isNamedSSH(path string) bool {
+	return strings.TrimSuffix(strings.ToLower(filepath.Base(path)), ".exe") == "ssh"
+}
 
 func execute(args []string) int {
 	c, err := parse(args)
@@ -45,6 +57,7 @@ func (c *call) conclude(ctx context.Context, err error) int {
 		return int(status)
 	}
 	if misuse, ok := errors.AsType[usageError](err); ok {
+		c.console.setLevel("INFO") // -q does not hide a mistake in the command line
 		c.console.fail(misuse)
 		fmt.Fprint(os.Stderr, c.verb.shortUsage())
 		return statusUsage
@@ -72,10 +85,10 @@ func readerLeft(err error) bool {
 	return ok && errors.Is(failed, syscall.EPIPE) && (failed.Path == os.Stdout.Name() || failed.Path == os.Stderr.Name())
 }
 
-// input returns stdin. The null device is not read, since nohup opens it for writing only.
-func input() io.Reader {
+// input returns stdin, unless it is to be empty. The null device is not read, since nohup opens it for writing only.
+func input(empty bool) io.Reader {
 	in, _ := os.Stdin.Stat()
-	if null, _ := os.Stat(os.DevNull); runtime.GOOS != "windows" && os.SameFile(in, null) {
+	if null, _ := os.Stat(os.DevNull); empty || runtime.GOOS != "windows" && os.SameFile(in, null) {
 		return strings.NewReader("")
 	}
 	return os.Stdin

@@ -23,7 +23,7 @@ import (
 const asProgram = "SSHDIAL_TEST_AS_PROGRAM"
 
 func TestMain(m *testing.M) {
-	if os.Getenv(asProgram) != "" {
+	if os.Getenv(asProgram) != "" || isNamedSSH(os.Args[0]) { // virsh clears the environment of its ssh
 		main()
 	}
 	os.Exit(m.Run())
@@ -117,12 +117,15 @@ func TestUsageErrorsExit2WithShortUsage(t *testing.T) {
 		"run":                          "TARGET is missing",
 		"run -p":                       "-p needs a value",
 		"run -p 70000 h":               "-p needs a port",
-		"run -vx h":                    "unknown flag -x",
+		"run --wait soon h":            "--wait needs",
+		"run -Fnone -s h":              "subsystem",
+		"version 2":                    "too many",
+		"run -qz h":                    "unknown flag -z",
 		"run --password=secret h":      "unknown flag --password",
 		"run -J a -J b h":              "-J once",
 		"config -t h":                  "unknown flag -t",
 		"config h more":                "too many",
-		"run h -l ann id":              "before TARGET",
+		"forward h -D 0":               "before TARGET",
 		"doctor h -json":               "before TARGET",
 		"stdio h":                      "ADDR is missing",
 		"stdio h db":                   "host:port",

@@ -4,40 +4,84 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"strings"
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 	"github.com/sshdial/sshdial/internal/tty"
 )
 
 func run(ctx context.Context, c *call) error {
+	switch {
+	case c.showVersion:
+		fmt.Fprintln(os.Stderr, versionLine()) // where ssh puts it
+		return nil
+	case c.showConfig:
+		return config(ctx, c)
+	case c.stdioAddr != "":
+		return c.joinAddress(ctx, c.stdioAddr)
+	}
 	d, settings, err := c.dialerAndSettings(ctx)
 	if err != nil {
 		return err
 	}
-	words := c.args
-	if len(words) > 0 && words[0] == "--" {
-		words = words[1:]
-	}
-	line := strings.Join(words, " ")
+	line := strings.Join(c.args, " ")
 	if line != "" && settings.RemoteCommand != "" {
 		return errors.New("both COMMAND and RemoteCommand say what to run; add -o RemoteCommand=none")
 	}
 	line = cmp.Or(line, settings.RemoteCommand)
+	if line == "" && settings.SessionType == "subsystem" {
+		return usageError("-s needs the name of a subsystem after TARGET")
+	}
+	if err := c.waitForHost(ctx, d); err != nil {
+		return err
+	}
+	if settings.SessionType == "subsystem" {
+		return asExitStatus(runSubsystem(ctx, d, line, input(settings.StdinNull)))
+	}
+	return asExitStatus(c.runCommand(ctx, d, line, settings))
+}
 
+// runCommand does without a terminal or the agent if it cannot have them, as ssh does.
+// Both are refused before the command is sent.
+func (c *call) runCommand(ctx context.Context, d *sshdial.Dialer, line string, settings *sshconfig.Settings) error {
 	command := sshdial.Command{
-		Line: line, Stdin: input(), Stdout: os.Stdout, Stderr: os.Stderr,
-		TTY: c.wantsTerminal(settings.RequestTTY, line == ""), ForwardAgent: c.forwardsAgent(settings),
+		Line: line, Stdin: input(settings.StdinNull), Stdout: os.Stdout, Stderr: os.Stderr,
+		TTY: c.wantsTerminal(settings, line == ""), ForwardAgent: c.forwardsAgent(settings),
 	}
-	err = d.Run(ctx, command)
-	if command.ForwardAgent && errors.Is(err, link.ErrRestricted) { // the command has not been sent
-		c.log().Warn("not forwarding the agent, since the host key has changed")
-		command.ForwardAgent = false
-		err = d.Run(ctx, command)
+	for {
+		switch err := d.Run(ctx, command); {
+		case command.ForwardAgent && errors.Is(err, link.ErrRestricted):
+			c.log().Warn("not forwarding the agent, since the host key has changed")
+			command.ForwardAgent = false
+		case command.TTY && errors.Is(err, remote.ErrNoTerminal):
+			c.log().Warn("going on without a terminal, since the server refused one")
+			command.TTY = false
+		default:
+			return err
+		}
 	}
+}
+
+func runSubsystem(ctx context.Context, d *sshdial.Dialer, name string, in io.Reader) error {
+	conn, err := d.DialSubsystem(ctx, name)
+	if err != nil {
+		return err
+	}
+	err = join(ctx, conn, in)
+	if exit, exited := errors.AsType[*sshdial.ExitError](err); exited {
+		_, _ = os.Stderr.Write(exit.Stderr)
+	}
+	return err
+}
+
+// asExitStatus passes on the status of a remote program, whose stderr has been shown.
+func asExitStatus(err error) error {
 	exit, exited := errors.AsType[*sshdial.ExitError](err)
 	switch {
 	case !exited:
@@ -45,11 +89,12 @@ func run(ctx context.Context, c *call) error {
 	case exit.Status > 0 && exit.Status <= statusFailure:
 		return exitStatus(exit.Status)
 	}
-	return &sshdial.ExitError{Status: exit.Status, Signal: exit.Signal} // its stderr has been shown
+	return &sshdial.ExitError{Status: exit.Status, Signal: exit.Signal}
 }
 
-func (c *call) wantsTerminal(request string, isShell bool) bool {
-	switch typed := tty.IsTerminal(os.Stdin); request {
+func (c *call) wantsTerminal(settings *sshconfig.Settings, isShell bool) bool {
+	typed := tty.IsTerminal(os.Stdin) && !settings.StdinNull
+	switch settings.RequestTTY {
 	case "force":
 		return true
 	case "yes":
@@ -58,14 +103,14 @@ func (c *call) wantsTerminal(request string, isShell bool) bool {
 		}
 		return typed
 	default:
-		return request == "auto" && isShell && typed
+		return settings.RequestTTY == "auto" && isShell && typed
 	}
 }
 
 // forwardsAgent goes on without an agent that is not there, as ssh does.
 func (c *call) forwardsAgent(settings *sshconfig.Settings) bool {
 	possible := settings.ForwardAgent && cmp.Or(settings.ForwardAgentSocket, settings.IdentityAgent) != ""
-	if c.agent == "yes" && !possible {
+	if firstValue(c.switches, "ForwardAgent") == "yes" && !possible {
 		c.log().Warn("there is no agent to forward")
 	}
 	return possible

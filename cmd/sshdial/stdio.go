@@ -10,28 +10,39 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/stream"
 )
 
 // inputLull is how long stdin may be silent, once the far end has finished, before the program exits.
 const inputLull = 250 * time.Millisecond
 
-func stdio(ctx context.Context, c *call) error {
-	network, addr := link.SplitAddress(c.args[0])
-	if err := link.CheckTarget(network, addr); err != nil {
+func stdio(ctx context.Context, c *call) error { return c.joinAddress(ctx, c.args[0]) }
+
+// joinAddress joins stdin and stdout to an address behind the server.
+func (c *call) joinAddress(ctx context.Context, address string) error {
+	network, addr := remote.SplitAddress(address)
+	if err := remote.CheckTarget(network, addr); err != nil {
 		return usageError("ADDR must be host:port, or a socket's path with a slash in it: " + err.Error())
 	}
-	d, err := c.dialer()
+	d, settings, err := c.dialerAndSettings(ctx)
 	if err != nil {
+		return err
+	}
+	if err := c.waitForHost(ctx, d); err != nil {
 		return err
 	}
 	conn, err := d.DialContext(ctx, network, addr)
 	if err != nil {
 		return err
 	}
+	return join(ctx, conn, input(settings.StdinNull))
+}
+
+// join copies in to conn and conn to stdout, until both have ended.
+func join(ctx context.Context, conn net.Conn, in io.Reader) (err error) {
 	results, downloaded := make(chan error, 2), make(chan struct{})
-	go func() { results <- upload(conn, input(), downloaded) }()
+	go func() { results <- upload(conn, in, downloaded) }()
 	go func() {
 		_, err := io.Copy(os.Stdout, conn)
 		if err == nil {

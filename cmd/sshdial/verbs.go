@@ -17,6 +17,7 @@ TARGET is [user@]host[:port] or a URI. Flags come before it, and mean what they 
   -p port        the server's port
   -l user        the user to log in as
   -v             tell each step on stderr
+  --wait 5m      keep trying for so long to reach the host, and to listen on it
 `
 
 // A verb is one of the program's jobs. The zero verb stands for the program as a whole.
@@ -25,6 +26,7 @@ type verb struct {
 	letters                 string // its flags besides the common ones
 	flagHelp                string
 	least, most             int // arguments after TARGET
+	noTarget                bool
 	do                      func(context.Context, *call) error
 }
 
@@ -39,11 +41,19 @@ func verbs() []verb {
 			summary: "Print the settings that apply, as ssh -G does.",
 		},
 		{
-			name: "run", synopsis: "[-t] [-A] TARGET [COMMAND...]", letters: "tTAa", most: math.MaxInt, do: run,
+			name: "run", synopsis: "[-t] [-A] TARGET [COMMAND...]", letters: "tTAa46BbCceGIKkmnPqSsVWXxY", most: math.MaxInt, do: run,
 			summary: "Run a command or a shell, and exit with its status.",
 			flagHelp: `
   -t             give it a terminal if stdin is one; -tt always, -T never
   -A             forward the agent; -a do not
+  -n             do not read stdin
+  -q             print no messages
+  -s             COMMAND is a subsystem, such as sftp
+  -4, -6         use only IPv4, or IPv6
+  -G, -W ADDR    act as the config verb, or as stdio
+
+It stands where ssh goes. It also takes ssh's -B -b -C -c -e -I -K -k -m -P -S -V -X -x -Y, and flags between
+TARGET and COMMAND. Started under the name ssh, sshdial acts as run.
 `,
 		},
 		{
@@ -65,10 +75,16 @@ SSHDIAL_LOCAL_1, SSHDIAL_REMOTE_1, SSHDIAL_PROXY_1 and so on, each also with _HO
   -json          print the report as JSON
 `,
 		},
+		{name: "version", noTarget: true, do: version, summary: "Print the version."},
 	}
 }
 
-func (v verb) usageLine() string { return "sshdial " + v.name + " [flags] " + v.synopsis + "\n" }
+func (v verb) usageLine() string {
+	if v.noTarget {
+		return "sshdial " + v.name + "\n"
+	}
+	return "sshdial " + v.name + " [flags] " + v.synopsis + "\n"
+}
 
 func (v verb) shortUsage() string {
 	lines := []string{v.usageLine()}
@@ -82,6 +98,9 @@ func (v verb) shortUsage() string {
 }
 
 func (v verb) help() string {
+	if v.noTarget {
+		return "usage: " + v.usageLine() + "\n" + v.summary + "\n"
+	}
 	if v.name != "" {
 		return "usage: " + v.usageLine() + "\n" + v.summary + "\n" + v.flagHelp + commonHelp
 	}

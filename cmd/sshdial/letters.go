@@ -1,0 +1,143 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/sshconfig"
+)
+
+const lettersWithValue = "FoiJplLRDWeBbcImPS"
+
+// switchOptions gives the options that each of ssh's flags without a value is short for.
+func switchOptions() map[rune]string {
+	return map[rune]string{
+		'4': "AddressFamily=inet", '6': "AddressFamily=inet6",
+		'A': "ForwardAgent=yes", 'a': "ForwardAgent=no",
+		'C': "Compression=yes",
+		'g': "GatewayPorts=yes",
+		'K': "GSSAPIAuthentication=yes GSSAPIDelegateCredentials=yes", 'k': "GSSAPIDelegateCredentials=no",
+		'N': "SessionType=none", 's': "SessionType=subsystem",
+		'n': "StdinNull=yes",
+		'q': "LogLevel=QUIET", 'v': "LogLevel=DEBUG",
+		't': "RequestTTY=yes", 'T': "RequestTTY=no",
+		'x': "ForwardX11=no",
+	}
+}
+
+// valueKeywords gives the keyword that each of ssh's flags sets to its value, where there is no more to it.
+func valueKeywords() map[byte]string {
+	return map[byte]string{
+		'B': "BindInterface", 'b': "BindAddress", 'c': "Ciphers", 'I': "PKCS11Provider", 'm': "MACs", 'P': "Tag", 'S': "ControlPath",
+	}
+}
+
+func (c *call) setSwitch(letter rune) {
+	switch {
+	case letter == 'G':
+		c.showConfig = true
+	case letter == 'V':
+		c.showVersion = true
+	case letter == 'X', letter == 'Y':
+		c.ignore("-"+string(letter), "there is no X11 forwarding")
+	case letter == 't' && slices.Contains([]string{"yes", "force"}, firstValue(c.switches, "RequestTTY")):
+		c.override("RequestTTY=force")
+	default:
+		for option := range strings.FieldsSeq(switchOptions()[letter]) {
+			c.override(option)
+		}
+	}
+}
+
+// override sets an option in a way that beats any -o, and any earlier flag for the same keyword.
+func (f *flags) override(option string) {
+	keyword, _, _ := strings.Cut(option, "=")
+	f.switches = slices.DeleteFunc(f.switches, func(earlier string) bool { return strings.HasPrefix(earlier, keyword+"=") })
+	f.switches = append(f.switches, option)
+}
+
+func (c *call) setValue(letter byte, value string) error {
+	switch letter {
+	case 'F':
+		c.configFile = value
+	case 'o':
+		c.options = append(c.options, value)
+	case 'i':
+		c.addIdentity(value)
+	case 'J':
+		if c.jumped {
+			return usageError("give -J once, with commas between the jump hosts")
+		}
+		c.jumped, c.options = true, append(c.options, "ProxyJump="+value)
+	case 'l':
+		c.options = append(c.options, "User="+literal(value))
+	case 'p':
+		option := "Port=" + sshconfig.Quote(value)
+		if sshconfig.CheckOptions([]string{option}) != nil {
+			return usageError("-p needs a port from 1 to 65535")
+		}
+		c.options = append(c.options, option)
+	case 'e':
+		if value != "none" {
+			c.ignore("-e", "there are no escapes")
+		}
+	case 'W':
+		c.stdioAddr = value
+		c.override("SessionType=none")
+	case 'L', 'R', 'D':
+		spec, err := sshconfig.ParseForward(letter, value)
+		if err != nil {
+			return usageError(fmt.Sprintf("-%c: %v", letter, fault.At(fault.Config, "", err).Err))
+		}
+		c.forwards = append(c.forwards, spec)
+	default:
+		c.override(valueKeywords()[letter] + "=" + sshconfig.Quote(value))
+	}
+	return nil
+}
+
+// ignore warns of a flag that has no effect, unless the flags so far ask for silence.
+func (c *call) ignore(flag, why string) {
+	c.console.setLevel(c.value("LogLevel"))
+	c.log().Warn("ignoring "+flag, "note", why)
+}
+
+// addIdentity leaves out a file that is not there, as ssh does, so that the default keys still apply.
+func (c *call) addIdentity(path string) {
+	if auth.LooksLikeKey(path) {
+		c.log().Warn("ignoring -i, which holds a key's text where a path belongs")
+		return
+	}
+	path, err := account.ExpandTilde(path)
+	if err == nil {
+		_, err = os.Stat(path)
+	}
+	if err != nil {
+		c.log().Warn("ignoring -i", "error", err)
+		return
+	}
+	c.options = append(c.options, "IdentityFile="+literal(path))
+}
+
+// literal writes a value for an ssh_config keyword that would expand % tokens in it.
+func literal(value string) string { return sshconfig.Quote(strings.ReplaceAll(value, "%", "%%")) }
+
+func (f flags) allOptions() []string { return slices.Concat(f.switches, f.options) }
+
+// value returns what the flags set a keyword to, or "".
+func (f flags) value(keyword string) string { return firstValue(f.allOptions(), keyword) }
+
+func firstValue(options []string, keyword string) string {
+	for _, option := range options {
+		words := strings.FieldsFunc(option, func(r rune) bool { return strings.ContainsRune(" \t=\"", r) })
+		if len(words) > 1 && strings.EqualFold(words[0], keyword) {
+			return words[1]
+		}
+	}
+	return ""
+}
