@@ -33,7 +33,7 @@ func IsPermanent(err error) bool {
 	if _, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
 		return true
 	}
-	if IsAny(err, errPermanent, ErrForwardingDenied, ErrHostKeyChanged, ErrHostKeyRevoked, context.Canceled) {
+	if isAny(err, errPermanent, ErrForwardingDenied, ErrHostKeyChanged, ErrHostKeyRevoked, context.Canceled) {
 		return true
 	}
 	e, ok := errors.AsType[*Error](err)
@@ -49,7 +49,7 @@ func Retryable(err error) bool {
 	if IsPermanent(err) || errors.Is(err, ErrAuth) {
 		return false
 	}
-	if IsAny(err, ErrConnectionLost, context.DeadlineExceeded, os.ErrDeadlineExceeded) {
+	if isAny(err, ErrConnectionLost, context.DeadlineExceeded, os.ErrDeadlineExceeded) {
 		return true
 	}
 	if _, exited := errors.AsType[*ExitError](err); exited || errors.Is(err, net.ErrClosed) {
@@ -59,7 +59,6 @@ func Retryable(err error) bool {
 	return ours
 }
 
-// IsAny reports whether err matches one of the targets.
-func IsAny(err error, targets ...error) bool {
+func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }

@@ -1,12 +1,15 @@
 package fault
 
-import "syscall"
+import (
+	"syscall"
+
+	"github.com/sshdial/sshdial/internal/errno"
+)
 
 // DescriptorsHint is the hint for IsOutOfDescriptors.
 const DescriptorsHint = "this machine or process has no file descriptors left: close some, or raise the limit (ulimit -n)"
 
 // IsOutOfDescriptors reports whether err says that no further file or socket can be opened.
 func IsOutOfDescriptors(err error) bool {
-	const wsaTooManySockets = syscall.Errno(10024)
-	return IsAny(err, syscall.EMFILE, syscall.ENFILE, wsaTooManySockets)
+	return errno.Is(err, syscall.EMFILE) || errno.Is(err, syscall.ENFILE)
 }

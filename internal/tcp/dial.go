@@ -10,6 +10,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/sshdial/sshdial/internal/errno"
 )
 
 // attemptDelay is how long an address is tried alone before the next joins in (RFC 8305).
@@ -48,7 +50,8 @@ func Dial(ctx context.Context, host string, port int, o Options) (net.Conn, erro
 	if len(attempts) == 0 {
 		return nil, &net.AddrError{Addr: host, Err: "no address suits AddressFamily, BindAddress and BindInterface"}
 	}
-	return race(ctx, attempts)
+	conn, err := race(ctx, attempts)
+	return conn, errno.Portable(err)
 }
 
 func (o Options) allows(addr netip.Addr) bool {

@@ -6,16 +6,9 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/sshdial/sshdial/internal/errno"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/setting"
-)
-
-// Windows has its own numbers for these.
-const (
-	wsaNetUnreachable  = syscall.Errno(10051)
-	wsaTimedOut        = syscall.Errno(10060)
-	wsaRefused         = syscall.Errno(10061)
-	wsaHostUnreachable = syscall.Errno(10065)
 )
 
 // Hint says what to do about a failure to connect. It is empty for a failure that it does not know.
@@ -38,7 +31,7 @@ func hintOn(goos string, err error) fault.Hint {
 		return fault.Advise("nothing listens there",
 			fault.Try("check the port, and that sshd is running"),
 			fault.Try("use %s to wait for a host that is booting", setting.WaitReady))
-	case goos == "darwin" && errors.Is(err, syscall.EHOSTUNREACH) && isOnLocalNetwork(err):
+	case goos == "darwin" && errno.Is(err, syscall.EHOSTUNREACH) && isOnLocalNetwork(err):
 		// macOS answers so when the app that started this program has not been let onto the LAN.
 		return fault.Advise("", fault.Try("allow the app that runs this under System Settings > Privacy & Security > Local Network"), checkPath)
 	case isUnanswered(err):
@@ -47,12 +40,12 @@ func hintOn(goos string, err error) fault.Hint {
 	return fault.Hint{}
 }
 
-func isRefused(err error) bool { return fault.IsAny(err, syscall.ECONNREFUSED, wsaRefused) }
+func isRefused(err error) bool { return errno.Is(err, syscall.ECONNREFUSED) }
 
 func isUnanswered(err error) bool {
 	cause, ok := errors.AsType[net.Error](err)
 	return ok && cause.Timeout() ||
-		fault.IsAny(err, syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EHOSTDOWN, wsaNetUnreachable, wsaTimedOut, wsaHostUnreachable)
+		errno.Is(err, syscall.ETIMEDOUT) || errno.Is(err, syscall.EHOSTUNREACH) || errno.Is(err, syscall.ENETUNREACH)
 }
 
 func isOnLocalNetwork(err error) bool {
