@@ -27,6 +27,8 @@ var (
 	ErrSignalRefused = errors.New("the server would not signal the command")
 	// ErrSocketRefused is sshd's one answer to every failure of a Unix socket, when policy is not known to be the cause.
 	ErrSocketRefused = errors.New("the server could not open the socket")
+	// ErrDialRefused is the refusal of a TCP dial through the user's ControlMaster, which does not pass on the reason.
+	ErrDialRefused = errors.New("the server refused the dial")
 	// ErrBindRefused is the server's answer, with no reason, when it will not listen.
 	ErrBindRefused = errors.New("the server refused to listen")
 	// ErrRestricted is the answer to any forwarding once a changed host key has been let through.

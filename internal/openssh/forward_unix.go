@@ -1,0 +1,119 @@
+//go:build unix
+
+package openssh
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/remote"
+)
+
+// dialForward reaches a Unix socket through a master older than 9.4, as ssh -O forward -L does.
+// Such a master says nothing when the server accepts, and hangs up when it refuses. sshd answers in order,
+// so a socket that is still open after a later request has been answered was accepted.
+func (m *master) dialForward(ctx context.Context, path string) (remote.Stream, error) {
+	if err := m.takeSlot(); err != nil {
+		return nil, err
+	}
+	// A cancelled call leaves this to finish, so that the master is not left listening.
+	socket, err := await.Call(ctx, 0, func() (*net.UnixConn, error) { return m.connectOnce(path) }, func(late *net.UnixConn) { _ = late.Close() })
+	if err != nil {
+		<-m.slots
+		return nil, err
+	}
+	s := m.blankStream()
+	s.stdin, s.stdout, s.hasSlot = socket, socket, true
+	s.owner.Do(func() { m.spawn(s.runForwarded) })
+
+	err = m.probe(ctx)
+	if err == nil && isHungUp(socket) {
+		err = errRefused
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// connectOnce has the master listen for a target for just as long as it takes to connect.
+func (m *master) connectOnce(target string) (*net.UnixConn, error) {
+	dir, err := socketDir()
+	if err != nil {
+		return nil, m.localError(err)
+	}
+	defer os.RemoveAll(dir)
+	c, err := m.connect(m.life)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	defer context.AfterFunc(m.life, func() { _ = c.SetDeadline(time.Now().Add(await.Grace)) })()
+
+	path := filepath.Join(dir, "s")
+	forward := func(kind uint32) message {
+		return newRequest(kind).number(localForward).text(path).number(socketPort).text(target).number(socketPort)
+	}
+	got, err := c.request(forward(msgOpenForward))
+	if err != nil {
+		return nil, m.droppedError(m.life, err)
+	}
+	if got.kind != msgOK {
+		if len(target) >= len(syscall.RawSockaddrUnix{}.Path) {
+			return nil, errRefused
+		}
+		return nil, fault.Worded("the ControlMaster would not forward a socket: "+got.reason, remote.ErrNoRoom)
+	}
+	defer func() { _, _ = c.request(forward(msgCloseForward)) }()
+
+	socket, err := dialSocket(m.life, path)
+	if err == nil {
+		err = c.checkAlive() // by its answer the master has accepted the connection
+	}
+	if err != nil {
+		closeSockets(socket)
+		return nil, m.droppedError(m.life, err)
+	}
+	return socket, nil
+}
+
+// runForwarded ends a stream that has no control connection. The master reads a closed socket to its end.
+func (s *muxStream) runForwarded() {
+	select {
+	case <-s.wanted.Done():
+	case <-s.master.Done():
+	}
+	s.finish(s.master.Err())
+}
+
+// isHungUp reports whether the other end has closed the socket both ways without having sent anything.
+func isHungUp(socket *net.UnixConn) bool {
+	if _, err := socket.Write(nil); !errors.Is(err, syscall.EPIPE) {
+		return false
+	}
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return true
+	}
+	waiting := 0
+	_ = raw.Control(func(fd uintptr) { waiting, _, _ = syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK) })
+	return waiting <= 0
+}
+
+// socketDir makes a private folder whose path leaves room for a socket's name, which the usual one may not.
+func socketDir() (string, error) {
+	const longestParent = 50
+	parent := os.TempDir()
+	if len(parent) > longestParent || !filepath.IsAbs(parent) {
+		parent = "/tmp"
+	}
+	return os.MkdirTemp(parent, "sshdial")
+}
