@@ -120,7 +120,7 @@ func (l *Login) fileKeys(path, passphrase string, how keyOrigin) []key {
 // keyFrom prefers whatever needs no question: the plain key, a remembered one, the given passphrase, an agent's copy.
 func (l *Login) keyFrom(source, file string, private privateKey, passphrase string) key {
 	if private.err == nil && private.encrypted {
-		if private.signer = l.Memory.signer(private.pem); private.signer != nil {
+		if private.signer = l.Memory.keyring().signer(private.pem); private.signer != nil {
 			private.public = private.signer.PublicKey()
 		}
 	}
@@ -139,7 +139,7 @@ func (l *Login) keyFrom(source, file string, private privateKey, passphrase stri
 			return private.signer, nil
 		}
 		if passphrase != "" && private.err == nil {
-			if private.signer, err = l.decrypt(private.pem, passphrase); err == nil {
+			if private.signer, err = l.unlock(source, file, private.pem, passphrase); err == nil {
 				return private.signer, nil
 			}
 		}
@@ -149,7 +149,7 @@ func (l *Login) keyFrom(source, file string, private privateKey, passphrase stri
 		if private.err != nil || err != nil && !l.canAsk() {
 			return nil, cmp.Or(private.err, err)
 		}
-		private.signer, err = l.askPassphrase(source, file, private.pem)
+		private.signer, err = l.unlock(source, file, private.pem, "")
 		return private.signer, err
 	}
 	return k
@@ -157,10 +157,6 @@ func (l *Login) keyFrom(source, file string, private privateKey, passphrase stri
 
 // askPassphrase asks until the key opens, the answer is empty, or NumberOfPasswordPrompts is used up.
 func (l *Login) askPassphrase(source, file string, pem []byte) (ssh.Signer, error) {
-	// The same file may have been unlocked since this key was loaded, for its certificate or another hop.
-	if signer := l.Memory.signer(pem); signer != nil {
-		return signer, nil
-	}
 	err := errPassphrase
 	for range l.Settings.NumberOfPasswordPrompts {
 		passphrase, askErr := l.ask(Question{Kind: AskPassphrase, File: file, Text: "Enter passphrase for " + source + ": "})
@@ -186,7 +182,7 @@ func (l *Login) decrypt(pem []byte, passphrase string) (ssh.Signer, error) {
 	case err != nil:
 		return nil, fault.NeedsSystemSSH(fmt.Errorf("it cannot be decrypted here (%w): load it with ssh-add, or encrypt it anew with ssh-keygen -p", err))
 	}
-	l.Memory.keepSigner(pem, signer)
+	l.Memory.keyring().keep(pem, signer)
 	return signer, nil
 }
 

@@ -43,6 +43,8 @@ type Peer struct {
 	Silence string
 	// AgentSigns is told when an agent begins to sign, for which it may want a touch or a confirmation.
 	AgentSigns func() (done func())
+	// WaitsForPassphrase is told when another login is unlocking a key that this one needs. It may be nil.
+	WaitsForPassphrase func() (done func())
 	// Err says why the connection has ended, if it has.
 	Err func() error
 	// Written counts the bytes sent.

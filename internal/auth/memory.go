@@ -1,34 +1,21 @@
 package auth
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"sync"
-
-	"golang.org/x/crypto/ssh"
 )
 
 // Memory keeps what a person has typed, so that a Dialer does not ask again at each login.
 // The zero Memory is ready for concurrent use.
 type Memory struct {
-	mu       sync.Mutex                       // guards both maps
-	unlocked map[[sha256.Size]byte]ssh.Signer // by the hash of the encrypted text, so that a replaced file is read anew
-	answers  map[Question]string
+	Shared *Keyring // if not nil, it takes the place of own
+	own    Keyring
+
+	mu      sync.Mutex          // guards answers
+	answers map[Question]string // never shared, since one may be a code that works once
 }
 
-func (m *Memory) signer(pem []byte) ssh.Signer {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.unlocked[sha256.Sum256(pem)]
-}
-
-func (m *Memory) keepSigner(pem []byte, s ssh.Signer) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.unlocked == nil {
-		m.unlocked = map[[sha256.Size]byte]ssh.Signer{}
-	}
-	m.unlocked[sha256.Sum256(pem)] = s
-}
+func (m *Memory) keyring() *Keyring { return cmp.Or(m.Shared, &m.own) }
 
 func (m *Memory) answer(q Question) (string, bool) {
 	m.mu.Lock()
