@@ -2,6 +2,7 @@ package libvirtdial
 
 import (
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,6 +36,10 @@ func TestLocalSocketsFollowTheURIAndTheUser(t *testing.T) {
 func TestOnlyRootPrefersTheSystemsCertificates(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t, filepath.FromSlash("/h/.pki/libvirt/cacert.pem"), defaultLayouts("/h", false)[0].authority)
+	if runtime.GOOS == "windows" {
+		assert.Empty(t, defaultLayouts("", false), `any user can make C:\etc`)
+		return
+	}
 	assert.Equal(t, "/etc/pki/CA/cacert.pem", defaultLayouts("/h", false)[1].authority)
 	assert.Equal(t, "/etc/pki/libvirt/private/clientkey.pem", defaultLayouts("/h", true)[0].key)
 	assert.Len(t, defaultLayouts("", false), 1)

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +32,10 @@ func folderLayout(folder string) pkiLayout {
 
 // defaultLayouts puts first the place where virsh would look first.
 func defaultLayouts(home string, root bool) []pkiLayout {
-	layouts := []pkiLayout{{"/etc/pki/CA/cacert.pem", "/etc/pki/CA/cacrl.pem", "/etc/pki/libvirt/clientcert.pem", "/etc/pki/libvirt/private/clientkey.pem"}}
+	var layouts []pkiLayout
+	if runtime.GOOS != "windows" { // where any user could make C:\etc
+		layouts = append(layouts, pkiLayout{"/etc/pki/CA/cacert.pem", "/etc/pki/CA/cacrl.pem", "/etc/pki/libvirt/clientcert.pem", "/etc/pki/libvirt/private/clientkey.pem"})
+	}
 	if home != "" {
 		layouts = append(layouts, folderLayout(filepath.Join(home, ".pki", "libvirt")))
 	}

@@ -1,4 +1,4 @@
-// Package account tells who the local user is and where their home is.
+// Package account tells who the local user is, where their home is, and what the paths that they write mean.
 package account
 
 import (
@@ -11,11 +11,10 @@ import (
 	"strings"
 )
 
-// Name returns the local user's name, or "" when nothing tells it.
+// Name returns the name that ssh would log the local user in with, or "" when nothing tells it.
 func Name() string {
 	if u, err := user.Current(); err == nil {
-		// Windows gives DOMAIN\name.
-		return u.Username[strings.LastIndexByte(u.Username, '\\')+1:]
+		return loginName(u.Username)
 	}
 	return os.Getenv("USER")
 }
@@ -39,10 +38,10 @@ func Home() string {
 // ErrNoHome is returned by ExpandTilde when the local user has no home.
 var ErrNoHome = errors.New("there is no home folder")
 
-// ExpandTilde replaces a leading ~ or ~name in path.
+// ExpandTilde replaces a leading ~ or ~name in path. Any other path goes through NativePath.
 func ExpandTilde(path string) (string, error) {
 	if !strings.HasPrefix(path, "~") {
-		return path, nil
+		return NativePath(path), nil
 	}
 	name, rest := path[1:], ""
 	if i := strings.IndexAny(name, "/"+string(filepath.Separator)); i >= 0 {

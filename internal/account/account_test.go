@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/rig"
 )
 
 func setHome(t *testing.T, home string) {
@@ -23,7 +24,7 @@ func TestExpandTildeReplacesOnlyALeadingTilde(t *testing.T) {
 		{"/home/ann", "keys/~/id", "keys/~/id"},
 		{"/", "~/.ssh", "/.ssh"},
 		{"/", "~", "/"},
-		{"", "/etc/ssh", "/etc/ssh"},
+		{"", "/srv/ssh", "/srv/ssh"},
 	} {
 		setHome(t, c.home)
 		expanded, err := account.ExpandTilde(c.path)
@@ -52,6 +53,7 @@ func TestAnUnsetHomeMeansTheAccountsHome(t *testing.T) {
 }
 
 func TestTildeWithANameMeansThatAccountsHome(t *testing.T) {
+	rig.SkipUnderWine(t, "accounts cannot be looked up by name")
 	named, err := user.Lookup(account.Name())
 	require.NoError(t, err)
 	setHome(t, "/elsewhere")

@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/sshdial/sshdial/internal/account"
 )
 
 // A userFile is the known_hosts file that new keys go to, held from the last look until the write.
@@ -29,8 +31,8 @@ func (c Checker) openUserFile(ctx context.Context) userFile {
 	if c.ReadOnly || len(c.UserFiles) == 0 {
 		return userFile{}
 	}
-	path := c.UserFiles[0]
-	if path == os.DevNull || path == "/dev/null" { // configs say the latter on Windows too
+	path := account.NativePath(c.UserFiles[0])
+	if path == os.DevNull {
 		return userFile{}
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {

@@ -1,0 +1,5 @@
+//go:build !windows
+
+package account
+
+func loginName(account string) string { return account }
