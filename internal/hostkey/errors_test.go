@@ -27,6 +27,7 @@ func TestAnUnknownKeyComesWithTheWaysToTrustIt(t *testing.T) {
 }
 
 func TestAChangedKeyComesWithACommandThatRemovesIt(t *testing.T) {
+	rig.SkipOnWindows(t, "the command is quoted for cmd.exe, and there is no ssh-keygen.exe to run")
 	const name = "[db.test]:2222"
 	path := filepath.Join(t.TempDir(), "ann's $hosts")
 	rig.WriteFile(t, path, line(name, rig.NewKey(t, rig.ECDSA).Public)+line(name, numberedKey(1)))

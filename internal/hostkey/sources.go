@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshdial/sshdial/internal/account"
 	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/shell"
 )
@@ -43,12 +44,15 @@ func (c Checker) readFiles(ctx context.Context, name string, o offer) (entries [
 // readFile returns when ctx ends, even if the file blocks, as a pipe or a dead network mount does.
 func readFile(ctx context.Context, path, name string, o offer) ([]entry, error) {
 	return await.Call(ctx, 0, func() ([]entry, error) {
-		file, err := os.Open(path)
+		file, err := os.Open(account.NativePath(path))
 		if err != nil {
 			return nil, err
 		}
 		defer func() { _ = file.Close() }()
 		defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+		if info, err := file.Stat(); err == nil && info.IsDir() { // Windows has no such error of its own
+			return nil, &fs.PathError{Op: "read", Path: path, Err: syscall.EISDIR}
+		}
 		return readEntries(ctx, file, source{name: path, isFile: true}, name, o)
 	}, nil)
 }
@@ -83,11 +87,11 @@ func (c Checker) runCommand(ctx context.Context, reason, name string, o offer) (
 	// Wait closes this pipe's writer in bounded time, even when a grandchild keeps the program's output open.
 	output, input := io.Pipe()
 	var stderr tail
-	cmd := shell.Program(ctx, argv[0], argv[1:]...)
+	cmd := shell.Program(ctx, account.NativePath(argv[0]), argv[1:]...)
 	cmd.Stdout, cmd.Stderr = input, &stderr
 	ended := make(chan error, 1)
 	go func() {
-		ended <- cmd.Run()
+		ended <- shell.Run(cmd)
 		_ = input.Close()
 	}()
 	entries, readErr := readEntries(ctx, output, source{name: "KnownHostsCommand's output"}, name, o)

@@ -18,7 +18,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const helperRole = "helper"
+const (
+	helperRole = "helper"
+	farewell   = "bye" // what the holder of a Lifeline says unless it is killed
+)
 
 // Helper installs a native program that needs no sh as dir/name, with .exe added on Windows, and returns its path.
 // Its first argument says what it does:
@@ -27,7 +30,7 @@ const helperRole = "helper"
 //	print WORD...        prints the words on one line
 //	fail STATUS WORD...  prints the words to stderr, and exits with the status
 //	connect HOST PORT    joins its streams to a TCP connection, as a ProxyCommand does
-//	hold ADDR VERB...    connects to ADDR, does VERB if there is one, and then lives until that connection ends
+//	hold ADDR VERB...    takes hold of a Lifeline, does VERB if there is one, and then lives until it is dismissed
 //	spawn VERB...        leaves VERB to a child that shares its streams, and waits for it
 //	orphan VERB...       the same, but exits at once
 func Helper(t testing.TB, dir, name string) string {
@@ -44,6 +47,8 @@ func Helper(t testing.TB, dir, name string) string {
 	syscall.ForkLock.RLock() // as in Script
 	defer syscall.ForkLock.RUnlock()
 	require.NoError(t, os.WriteFile(path, binary, 0o700))
+	// Windows cannot remove a program until it has quite ended, which is a moment after its connections have.
+	t.Cleanup(func() { poll(patience, func() bool { return os.RemoveAll(path) == nil }) })
 	path, err = filepath.Abs(path)
 	require.NoError(t, err)
 	return path
@@ -72,6 +77,7 @@ func runHelper(args []string) (status int, err error) {
 		}
 		status, err = runHelper(args[1:])
 		_, _ = io.Copy(io.Discard, lifeline)
+		_, _ = io.WriteString(lifeline, farewell)
 		return status, err
 	case "spawn", "orphan":
 		self, err := os.Executable()

@@ -6,5 +6,5 @@ import "testing"
 func Python(t testing.TB, module string) string {
 	t.Helper()
 	packageFile(t, "/usr/lib/python3/dist-packages/"+module, "python3-"+module)
-	return packageFile(t, "/usr/bin/python3", "python3")
+	return runnable(t, packageFile(t, "/usr/bin/python3", "python3"))
 }

@@ -22,6 +22,7 @@ func Exec(ctx context.Context, line string) *exec.Cmd { return Command(ctx, "exe
 // isolate gives cmd a process group, so that its children can be stopped with it. Under a terminal it
 // stays in ours instead: a background group would be stopped as soon as it asked for a password.
 func isolate(cmd *exec.Cmd) {
+	cmd.Cancel = func() error { return signal(cmd, syscall.SIGKILL) }
 	if terminal, err := os.Open("/dev/tty"); err == nil {
 		_ = terminal.Close()
 		return
@@ -29,11 +30,25 @@ func isolate(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 }
 
-// HangUp asks a started Program to end, as ssh asks its ProxyCommand.
-func HangUp(cmd *exec.Cmd) error { return signal(cmd, syscall.SIGHUP) }
+// A Family is a started Program and, where it has a process group, its descendants.
+type Family struct{ cmd *exec.Cmd }
 
-// Kill ends a started Program.
-func Kill(cmd *exec.Cmd) error { return signal(cmd, syscall.SIGKILL) }
+// Start starts a Program. The caller waits for cmd, and then releases the Family.
+func Start(cmd *exec.Cmd) (*Family, error) {
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return &Family{cmd}, nil
+}
+
+// HangUp asks the Family to end, as ssh asks its ProxyCommand.
+func (f *Family) HangUp() error { return signal(f.cmd, syscall.SIGHUP) }
+
+// Kill ends the Family.
+func (f *Family) Kill() error { return signal(f.cmd, syscall.SIGKILL) }
+
+// Release has nothing to free here.
+func (f *Family) Release() {}
 
 func signal(cmd *exec.Cmd, sig syscall.Signal) error {
 	if cmd.SysProcAttr == nil {

@@ -3,9 +3,14 @@ package shell
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"syscall"
+
+	"github.com/sshdial/sshdial/internal/account"
 )
 
 // Command is Program for a line of the command interpreter.
@@ -16,13 +21,39 @@ func Command(ctx context.Context, line string) *exec.Cmd {
 	return cmd
 }
 
-// Exec is Command: the interpreter cannot give up its place.
-func Exec(ctx context.Context, line string) *exec.Cmd { return Command(ctx, line) }
+// Exec is Program for a line that no shell reads, as ssh.exe runs a ProxyCommand.
+// When the line names no program that exists, Start says so.
+func Exec(ctx context.Context, line string) *exec.Cmd {
+	readings := splitProgram(line)
+	for _, reading := range readings {
+		path, err := findProgram(reading.program)
+		if err != nil {
+			continue
+		}
+		quoted := `"` + path + `"` + reading.rest
+		if extension := strings.ToLower(filepath.Ext(path)); extension == ".bat" || extension == ".cmd" {
+			return Command(ctx, quoted) // only cmd.exe can run these
+		}
+		cmd := Program(ctx, path)
+		cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: quoted}
+		return cmd
+	}
+	cmd := Program(ctx, readings[0].program)
+	cmd.Err = &exec.Error{Name: readings[0].program, Err: exec.ErrNotFound}
+	return cmd
+}
 
+func findProgram(name string) (string, error) {
+	name, err := account.ExpandTilde(name)
+	if err != nil {
+		return "", err
+	}
+	path, err := exec.LookPath(name)
+	if err != nil && !errors.Is(err, exec.ErrDot) { // ssh.exe looks in the current folder too
+		return "", err
+	}
+	return filepath.Abs(path)
+}
+
+// isolate leaves that to Start.
 func isolate(*exec.Cmd) {}
-
-// HangUp ends a started Program: Windows has no gentler signal.
-func HangUp(cmd *exec.Cmd) error { return Kill(cmd) }
-
-// Kill ends a started Program.
-func Kill(cmd *exec.Cmd) error { return cmd.Process.Kill() }

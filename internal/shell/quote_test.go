@@ -13,6 +13,7 @@ import (
 )
 
 func TestQuotedWordsSurviveARealShell(t *testing.T) {
+	rig.SkipOnWindows(t, "a command line cannot carry bytes that are not text")
 	words := []string{
 		"", "plain", "two words", "it's", "''", `a\`, `\'`, "$(echo x)", "`echo x`", "$HOME", "~", "*", "a=b",
 		"a;b", "{a,b}", "!!", "#c", "line\nbreak", "größe",

@@ -20,6 +20,7 @@ const exitWait = time.Second
 // Process is a Carrier over a local program's standard input and output.
 type Process struct {
 	cmd           *exec.Cmd
+	family        *shell.Family
 	stdin, stdout *os.File
 	stderr        Tail
 	exited        chan struct{}
@@ -46,7 +47,7 @@ func StartProcess(cmd *exec.Cmd) (*Process, error) {
 	} else {
 		cmd.Stderr = io.MultiWriter(&p.stderr, cmd.Stderr)
 	}
-	if err := cmd.Start(); err != nil {
+	if p.family, err = shell.Start(cmd); err != nil {
 		return nil, errors.Join(err, stdin.Close(), stdout.Close())
 	}
 	go func() {
@@ -94,10 +95,11 @@ func (p *Process) Close() error {
 func (p *Process) Stop() {
 	p.stop.Do(func() {
 		_ = p.stdin.Close()
-		_ = shell.HangUp(p.cmd)
+		_ = p.family.HangUp()
 		await.Within(exitWait, p.exited)
-		_ = shell.Kill(p.cmd)
+		_ = p.family.Kill()
 		<-p.exited
+		p.family.Release()
 		_ = p.stdout.Close()
 	})
 }
