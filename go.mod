@@ -3,7 +3,6 @@ module github.com/sshdial/sshdial
 go 1.26.0
 
 require (
-	github.com/Microsoft/go-winio v0.6.4
 	github.com/creack/pty v1.1.24
 	github.com/kevinburke/ssh_config v1.6.0
 	github.com/muesli/cancelreader v0.2.2
