@@ -45,6 +45,11 @@ type scope struct {
 	inert bool // included by a block that does not apply: checked, but nothing in it matches
 }
 
+// isGuarded reports whether the file is refused when others can change it.
+func (s scope) isGuarded() bool {
+	return s.depth > 0 || s.role == userFile || s.role == systemFile && guardsSystemFile
+}
+
 // file is read once per Query, so that both passes see the same text, even from a pipe.
 type file struct {
 	size       int64
@@ -66,7 +71,7 @@ func (e *evaluator) read(ctx context.Context, path string, in scope) error {
 	}
 	f := e.files[path]
 	if f == nil {
-		text, err := readText(ctx, path, e.budget, in.depth > 0 || in.role == userFile)
+		text, err := readText(ctx, path, e.budget, in.isGuarded())
 		if err != nil {
 			return err
 		}
@@ -177,6 +182,7 @@ func (e *evaluator) findIncluded(ctx context.Context, word string, from role) ([
 	if err != nil {
 		return nil, err
 	}
+	path = account.NativePath(path)
 	g := glob{pattern: filepath.ToSlash(path)}
 	switch {
 	case strings.HasPrefix(path, "~") && from == systemFile:

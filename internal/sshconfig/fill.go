@@ -141,7 +141,7 @@ func (e *evaluator) fillRoute(s *Settings, t tokens) (err error) {
 	if err := checkJumps(s.ProxyJump); err != nil {
 		return e.blame("ProxyJump", err)
 	}
-	x.shell = newShellLine()
+	x.shell = newProxyLine()
 	if s.ProxyCommand, err = x.expand(e.unlessNone("ProxyCommand")); err != nil {
 		return e.blame("ProxyCommand", err)
 	}

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
 	"strconv"
 	"strings"
+
+	"github.com/sshdial/sshdial/internal/account"
 )
 
 // endpoint is one side of a forward: a path, or a port with or without a host.
@@ -44,7 +47,7 @@ func parseForwardSpec(kind byte, spec string) (forwardSpec, error) {
 	if err != nil {
 		return forwardSpec{}, err
 	}
-	fields := splitForward(strings.TrimLeft(expanded, blanks))
+	fields := splitForward(strings.TrimLeft(expanded, blanks), runtime.GOOS == "windows")
 	// The target is a final path, or a final host and port if anything is left to listen on.
 	cut := len(fields)
 	if cut >= 2 && isPath(fields[cut-1]) {
@@ -67,9 +70,15 @@ func parseForwardSpec(kind byte, spec string) (forwardSpec, error) {
 func isPath(field string) bool { return strings.Contains(field, "/") }
 
 // splitForward splits at colons that are not in brackets or behind a backslash. It returns nil for a malformed spec.
-func splitForward(spec string) []string {
+// With drives, a field may be a path such as C:\x.sock, which runs to the colon after its own.
+func splitForward(spec string, drives bool) []string {
 	var fields []string
 	for spec != "" {
+		if drives && account.HasDrive(spec) {
+			path, rest, _ := strings.Cut(spec[2:], ":")
+			fields, spec = append(fields, spec[:2]+strings.ReplaceAll(path, `\`, "/")), rest
+			continue
+		}
 		var field []byte
 		if inside, bracketed := strings.CutPrefix(spec, "["); bracketed {
 			inside, rest, closed := strings.Cut(inside, "]")

@@ -153,7 +153,7 @@ func (e *evaluator) succeeds(ctx context.Context, command string) (bool, error) 
 	if err != nil {
 		return false, err
 	}
-	err = shell.Command(ctx, line).Run()
+	err = shell.Run(shell.Command(ctx, line))
 	exit, failed := errors.AsType[*exec.ExitError](err)
 	switch {
 	case ctx.Err() != nil:

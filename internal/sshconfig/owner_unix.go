@@ -11,6 +11,9 @@ import (
 	"github.com/sshdial/sshdial/internal/shell"
 )
 
+// guardsSystemFile is false, as for ssh: only root can make a file in /etc.
+const guardsSystemFile = false
+
 // checkOwnerAndMode refuses a file that someone else can change, since it can name commands to run.
 func checkOwnerAndMode(path string, info fs.FileInfo) error {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 && int(stat.Uid) != os.Getuid() {

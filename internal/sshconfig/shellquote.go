@@ -17,7 +17,16 @@ type shellLine interface {
 
 func newShellLine() shellLine {
 	if runtime.GOOS == "windows" {
-		return &cmdLine{}
+		return &windowsLine{percent: "^%"}
+	}
+	return &shLine{}
+}
+
+// newProxyLine is for a ProxyCommand, which on Windows no shell reads, so that a caret would stay.
+// Should the program be a batch file, the quotes around each % still keep it from naming a variable.
+func newProxyLine() shellLine {
+	if runtime.GOOS == "windows" {
+		return &windowsLine{percent: "%"}
 	}
 	return &shLine{}
 }
@@ -76,19 +85,31 @@ func (l *shLine) appendValue(line []byte, value string) []byte {
 	return append(line, quoted...)
 }
 
-// cmdLine is for cmd.exe.
-type cmdLine struct{ quoted bool }
+// windowsLine is a command line on Windows.
+type windowsLine struct {
+	percent string // how a % is written
+	quoted  bool
+}
 
-func (l *cmdLine) saw(c byte) { l.quoted = l.quoted != (c == '"') }
+func (l *windowsLine) saw(c byte) { l.quoted = l.quoted != (c == '"') }
 
-// appendValue puts each % outside the quotes, behind a caret, since cmd.exe expands %NAME% inside them.
+// appendValue puts each % outside the quotes, since cmd.exe expands %NAME% inside them.
 // It drops double quotes, which cmd.exe cannot carry and no Windows name holds.
-func (l *cmdLine) appendValue(line []byte, value string) []byte {
-	value = strings.ReplaceAll(strings.ReplaceAll(value, `"`, ""), "%", `"^%"`)
-	if l.quoted {
-		return append(line, value...)
+func (l *windowsLine) appendValue(line []byte, value string) []byte {
+	if !l.quoted {
+		line = appendDoubleQuote(line)
 	}
-	return appendDoubleQuote(append(appendDoubleQuote(line), value...))
+	for _, c := range []byte(strings.ReplaceAll(value, `"`, "")) {
+		if c == '%' {
+			line = append(appendDoubleQuote(line), l.percent+`"`...)
+		} else {
+			line = append(line, c)
+		}
+	}
+	if !l.quoted {
+		line = appendDoubleQuote(line)
+	}
+	return line
 }
 
 // appendDoubleQuote first doubles the backslashes that would escape it.

@@ -92,7 +92,7 @@ func TestCmdGetsAValueAsText(t *testing.T) {
 		{`run C:\%r`, `a b\`, `run C:\\"a b\\"`},
 		{`run %r`, `%PATH%`, `run ""^%"PATH"^%""`},
 	} {
-		got, err := expander{tokens: tokens{'r': c.value}, shell: &cmdLine{}}.expand(c.template)
+		got, err := expander{tokens: tokens{'r': c.value}, shell: &windowsLine{percent: "^%"}}.expand(c.template)
 		require.NoError(t, err)
 		assert.Equal(t, c.want, got)
 	}

@@ -107,7 +107,7 @@ func (x expander) next(text string) (value, rest string, isToken bool, err error
 	switch {
 	case x.variables && strings.HasPrefix(text, "${"):
 		name, rest, closed := strings.Cut(text[2:], "}")
-		value, set := os.LookupEnv(name)
+		value, set := account.LookupEnv(name)
 		if !closed {
 			err = errors.New("a ${ is not closed")
 		} else if !set {
@@ -130,7 +130,8 @@ func (x expander) next(text string) (value, rest string, isToken bool, err error
 func (t tokens) path(word string) (string, error) {
 	x := expander{tokens: t, variables: true}
 	if !strings.HasPrefix(word, "~") {
-		return x.expand(word)
+		path, err := x.expand(word)
+		return account.NativePath(path), err
 	}
 	end := strings.IndexAny(word+"/", "/"+string(os.PathSeparator))
 	home, err := account.ExpandTilde(word[:end])
