@@ -1,5 +1,5 @@
 // Package sshtest is an SSH server for the unit tests of programs that embed a [sshdial.Dialer].
-// It runs in the test's process, listens on loopback, starts no programs and touches no files.
+// It runs in the test's process, listens on loopback, starts no programs, and touches no files but those in Config.SFTPDir.
 //
 //	srv := sshtest.NewServer(t, nil)
 //	d, err := sshdial.New(srv.URI(), srv.ClientConfig())
@@ -36,12 +36,23 @@ type Config struct {
 
 	// Exec stands for the server's shell, and returns the exit status. An empty Line is a login shell.
 	// Its context ends on a signal, when the client closes the session, or with the connection.
-	// It may be called concurrently. Nil refuses commands; subsystems are always refused.
+	// It may be called concurrently. Nil refuses commands.
 	Exec func(context.Context, sshdial.Command) int
+
+	// Subsystems are served by name, each as Exec serves a command. Line is the name. Others are refused.
+	Subsystems map[string]func(context.Context, sshdial.Command) int
+
+	// SFTPDir, unless empty, is a folder to serve as the subsystem "sftp". It is the server's root and the
+	// user's home, so "/etc/app.conf" and "etc/app.conf" are the same file in it. No link leads out of it.
+	SFTPDir string
+
+	// Jump, unless nil, is the jump host by way of which [Server.ClientConfig] leads to this Server.
+	// The two take the same client key, and so do all the Servers behind one jump host.
+	Jump *Server
 }
 
 // Server is a running SSH server. Its methods may be called from any goroutine,
-// except that Close waits for Config.Exec and Config.Dial, so they must start one to call it.
+// except that Close waits for the functions in Config, so they must start one to call it.
 type Server struct {
 	cfg        Config
 	listener   net.Listener
@@ -69,18 +80,24 @@ func NewServer(t testing.TB, cfg *Config) *Server {
 
 // Start starts a Server on a free loopback port, with fresh keys. It copies cfg, which may be nil.
 func Start(cfg *Config) (*Server, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("sshtest: %w", err)
-	}
-	s := &Server{listener: listener, clientKey: newKeyPair(), hostKey: newKeyPair(), conns: map[*connection]bool{}}
+	s := &Server{clientKey: newKeyPair(), hostKey: newKeyPair(), conns: map[*connection]bool{}}
 	if cfg != nil {
 		s.cfg = *cfg
+	}
+	var err error
+	if s.cfg.Subsystems, err = s.cfg.allSubsystems(); err != nil {
+		return nil, fmt.Errorf("sshtest: %w", err)
+	}
+	if s.listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		return nil, fmt.Errorf("sshtest: %w", err)
+	}
+	if s.cfg.Jump != nil {
+		s.clientKey = s.cfg.Jump.clientKey
 	}
 	if s.cfg.Dial == nil {
 		s.cfg.Dial = dialLoopback
 	}
-	s.work.Go(func() { acceptAll(listener, s.admit) })
+	s.work.Go(func() { acceptAll(s.listener, s.admit) })
 	return s, nil
 }
 
@@ -108,13 +125,17 @@ func (s *Server) Addr() string { return s.listener.Addr().String() }
 func (s *Server) URI() string { return "ssh://test@" + s.Addr() }
 
 // ClientConfig returns a new Config that is isolated from ~/.ssh and the agent, pins the current host key,
-// and has a key that logs in.
+// and has a key that logs in. Behind a jump host, its Options name that host and its Prompt trusts that host's key.
 func (s *Server) ClientConfig() *sshdial.Config {
-	return &sshdial.Config{
+	cfg := &sshdial.Config{
 		Isolated: true,
 		HostKeys: []string{authorizedKeyLine(s.HostKey())},
 		Auth:     []sshdial.Auth{sshdial.Key(s.ClientKey())},
 	}
+	if s.cfg.Jump != nil {
+		s.leadThroughJumps(cfg)
+	}
+	return cfg
 }
 
 // HostKey returns the key that the Server shows to new connections.
@@ -151,7 +172,7 @@ func (s *Server) DropConnections() {
 // Nothing is lost. Stalls may overlap, and calling a resume again does nothing.
 func (s *Server) Stall() (resume func()) { return s.gate.shut() }
 
-// Close stops listening, cuts every connection, and waits for calls of Config.Dial and Config.Exec to return.
+// Close stops listening, cuts every connection, and waits for calls of the functions in Config to return.
 // It may be called again, and while the Server is stalled.
 func (s *Server) Close() error {
 	var err error

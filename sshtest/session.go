@@ -10,11 +10,14 @@ import (
 	"github.com/sshdial/sshdial"
 )
 
+// A program serves a command or a subsystem.
+type program = func(context.Context, sshdial.Command) int
+
 // A session gathers a command from its requests, and then runs it.
 type session struct {
 	channel ssh.Channel
 	command sshdial.Command
-	started bool
+	program program // nil until the session has started
 	writing sync.Mutex // x/crypto corrupts concurrent writes
 }
 
@@ -31,13 +34,13 @@ func (c *connection) openSession(ctx context.Context, incoming ssh.NewChannel) {
 	s := &session{channel: channel, command: sshdial.Command{Stdin: stdin}}
 	for request := range requests {
 		switch {
-		case s.started && request.Type == "signal":
+		case s.program != nil && request.Type == "signal":
 			cancel()
 			_ = feed.CloseWithError(context.Canceled)
 			_ = request.Reply(true, nil)
-		case s.started:
+		case s.program != nil:
 			_ = request.Reply(request.Type == "window-change", nil)
-		case c.cfg.Exec != nil && s.start(request):
+		case s.start(request, &c.cfg):
 			_ = request.Reply(true, nil)
 			c.work.Go(func() {
 				_, err := io.Copy(feed, channel)
@@ -45,7 +48,7 @@ func (c *connection) openSession(ctx context.Context, incoming ssh.NewChannel) {
 			})
 			c.work.Go(func() {
 				defer stdin.Close()
-				s.run(ctx, c.cfg.Exec)
+				s.run(ctx)
 			})
 		default:
 			_ = request.Reply(s.prepare(request), nil)
@@ -69,22 +72,28 @@ func (s *session) prepare(request *ssh.Request) bool {
 	return true
 }
 
-// start notes a request for a command or a shell, and reports whether it is one.
-func (s *session) start(request *ssh.Request) bool {
-	var exec struct{ Line string }
-	s.started = request.Type == "shell" || request.Type == "exec" && ssh.Unmarshal(request.Payload, &exec) == nil
-	s.command.Line = exec.Line
-	return s.started
+// start notes a request for a command, a shell or a subsystem, and reports whether cfg serves it.
+func (s *session) start(request *ssh.Request, cfg *Config) bool {
+	var wanted struct{ Line string }
+	named := ssh.Unmarshal(request.Payload, &wanted) == nil
+	switch {
+	case request.Type == "shell", request.Type == "exec" && named:
+		s.program = cfg.Exec
+	case request.Type == "subsystem" && named:
+		s.program = cfg.Subsystems[wanted.Line]
+	}
+	s.command.Line = wanted.Line
+	return s.program != nil
 }
 
-func (s *session) run(ctx context.Context, exec func(context.Context, sshdial.Command) int) {
+func (s *session) run(ctx context.Context) {
 	defer s.channel.Close() // deferred, since a failing test may end this goroutine
 	command := s.command
 	command.Stdout, command.Stderr = output{s.channel, &s.writing}, output{s.channel.Stderr(), &s.writing}
 	if command.TTY {
 		command.Stderr = command.Stdout
 	}
-	status := uint8(exec(ctx, command)) // all that a process can report
+	status := uint8(s.program(ctx, command)) // all that a process can report
 
 	s.writing.Lock()
 	defer s.writing.Unlock()

@@ -1,0 +1,35 @@
+package sshtest_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/sshtest"
+)
+
+func TestClientConfigLeadsThroughEachJumpHost(t *testing.T) {
+	service := serve(t, echo)
+	outer := sshtest.NewServer(t, nil)
+	inner := sshtest.NewServer(t, &sshtest.Config{Jump: outer})
+	web, d := start(t, &sshtest.Config{Jump: inner})
+	conn := dial(t, d, "tcp", service)
+	requireEcho(t, conn)
+	assert.Equal(t, []int{1, 1, 1}, []int{outer.Handshakes(), inner.Handshakes(), web.Handshakes()})
+
+	outer.DropConnections()
+	_, err := conn.Read(make([]byte, 1))
+	require.ErrorIs(t, err, sshdial.ErrConnectionLost)
+	requireEcho(t, dial(t, d, "tcp", service))
+	assert.Equal(t, 2, outer.Handshakes())
+}
+
+func TestOnlyTheJumpHostsOwnKeyIsTrusted(t *testing.T) {
+	gate := sshtest.NewServer(t, nil)
+	web, d := start(t, &sshtest.Config{Jump: gate})
+	gate.RotateHostKey()
+	assert.ErrorIs(t, d.Connect(t.Context()), sshdial.ErrHostKeyUnknown)
+	assert.Zero(t, web.Handshakes())
+}
