@@ -18,6 +18,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/transfer"
 )
 
 const bootTime = 5 * time.Minute
@@ -48,8 +49,8 @@ func provision(ctx context.Context, target string, key ssh.Signer, script io.Rea
 	if err := d.WaitReady(booting); err != nil {
 		return err
 	}
-	// Piped straight to sh, a script that was cut short would run as far as it went.
-	if err := d.Run(ctx, sshdial.Command{Line: "umask 077 && cat >provision.sh && chmod u+x provision.sh", Stdin: script}); err != nil {
+	// Piped straight to sh, a script that was cut short would run as far as it went. This one arrives whole or not at all.
+	if err := transfer.WriteFile(ctx, d, "provision.sh", script, 0o700); err != nil {
 		return fmt.Errorf("uploading the script: %w", err)
 	}
 	if err := d.Run(ctx, sshdial.Command{Line: "./provision.sh", Stdout: out, Stderr: progress}); err != nil {

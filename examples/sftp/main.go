@@ -1,58 +1,37 @@
-// Sftp uploads a file, with pkg/sftp over the server's sftp subsystem.
+// Sftp uploads a file or a folder with package transfer, and names each file as it begins to arrive.
 // A relative remote path starts at the user's home.
 //
-//	go run -C examples ./sftp ann@web.example "$PWD/site.tar" site.tar
+//	go run -C examples ./sftp ann@web.example "$PWD/site" site
 package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/signal"
 
-	"github.com/pkg/sftp"
-
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/transfer"
 )
 
-func upload(ctx context.Context, d *sshdial.Dialer, localPath, remotePath string) error {
-	source, err := os.Open(localPath)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-
-	conn, err := d.DialSubsystem(ctx, "sftp")
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	// The conn outlives ctx, and pkg/sftp takes none, so closing it is how a transfer is cancelled.
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-
-	client, err := sftp.NewClientPipe(conn, conn, sftp.UseConcurrentWrites(true))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-
-	destination, err := client.Create(remotePath)
-	if err != nil {
-		return fmt.Errorf("creating %s: %w", remotePath, err)
-	}
-	_, err = destination.ReadFrom(source)
-	return errors.Join(err, destination.Close())
-}
-
-func run(ctx context.Context, target string, cfg *sshdial.Config, localPath, remotePath string) error {
+func run(ctx context.Context, target string, cfg *sshdial.Config, localPath, remotePath string, out io.Writer) error {
 	d, err := sshdial.New(target, cfg)
 	if err != nil {
 		return err
 	}
 	defer d.Close()
-	return upload(ctx, d, localPath, remotePath)
+
+	named := map[string]bool{} // calls of Progress come one at a time, so this needs no lock
+	return transfer.Upload(ctx, d, localPath, remotePath, &transfer.Options{
+		Progress: func(p transfer.Progress) {
+			if !named[p.Path] {
+				named[p.Path] = true
+				fmt.Fprintf(out, "%q (%d of %d bytes)\n", p.Path, p.Done, p.Total)
+			}
+		},
+	})
 }
 
 func main() {
@@ -60,8 +39,9 @@ func main() {
 	if len(os.Args) != 4 {
 		log.Fatal("usage: sftp TARGET LOCAL REMOTE")
 	}
+	// Ctrl-C ends the context, so that the transfer removes its temporary files.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, os.Args[1], &sshdial.Config{Prompt: sshdial.TerminalPrompt()}, os.Args[2], os.Args[3])
+	err := run(ctx, os.Args[1], &sshdial.Config{Prompt: sshdial.TerminalPrompt()}, os.Args[2], os.Args[3], os.Stdout)
 	stop()
 	if err != nil {
 		log.Fatal(err)

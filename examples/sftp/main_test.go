@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,10 +22,12 @@ func TestAFileArrivesWholeOrWithAnError(t *testing.T) {
 	_, _ = rand.Read(content)
 	local := rig.WriteFile(t, filepath.Join(t.TempDir(), "site.tar"), string(content))
 
-	require.NoError(t, run(t.Context(), sshd.URI(), cfg, local, "new site.tar"))
+	var out strings.Builder
+	require.NoError(t, run(t.Context(), sshd.URI(), cfg, local, "new site.tar", &out))
+	assert.Equal(t, 1, strings.Count(out.String(), "site.tar"))
 	arrived, err := os.ReadFile(filepath.Join(sshd.Home, "new site.tar"))
 	require.NoError(t, err)
 	assert.Equal(t, sha256.Sum256(content), sha256.Sum256(arrived))
 
-	assert.ErrorIs(t, run(t.Context(), sshd.URI(), cfg, local, "missing/site.tar"), os.ErrNotExist)
+	assert.ErrorIs(t, run(t.Context(), sshd.URI(), cfg, local, "missing/site.tar", &out), os.ErrNotExist)
 }

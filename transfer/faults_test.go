@@ -1,0 +1,269 @@
+//go:build unix
+
+package transfer_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/rig"
+	"github.com/sshdial/sshdial/transfer"
+)
+
+// An overwrite is a large source, and an old file that it is to replace.
+type overwrite struct {
+	from, to string
+	data     []byte
+}
+
+func newOverwrite(t *testing.T) overwrite {
+	data := random(largeSize)
+	return overwrite{writeFile(t, t.TempDir()+"/source", data), writeFile(t, t.TempDir()+"/target", []byte("old")), data}
+}
+
+func (o overwrite) requireOnly(t *testing.T, content []byte) {
+	t.Helper()
+	requireContent(t, o.to, content)
+	require.Equal(t, []string{"target"}, names(t, filepath.Dir(o.to)))
+}
+
+func (o overwrite) requireUntouched(t *testing.T) {
+	t.Helper()
+	o.requireOnly(t, []byte("old"))
+}
+
+func TestAnInterruptedTransferLeavesTheOldFileAndNothingElse(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, host *rig.Host) {
+		d := dial(t, host)
+		bothWays(t, func(t *testing.T, copy copyFunc) {
+			o := newOverwrite(t)
+			for _, after := range []int64{1, largeSize} {
+				ctx, cancel := context.WithCancel(t.Context())
+				assert.ErrorIs(t, copy(ctx, d, o.from, o.to, once(after, cancel)), context.Canceled)
+				o.requireUntouched(t)
+			}
+
+			assert.PanicsWithValue(t, "oops", func() { _ = copy(t.Context(), d, o.from, o.to, once(1, func() { panic("oops") })) })
+			o.requireUntouched(t)
+
+			for _, change := range []func() error{
+				func() error { return os.Chtimes(o.from, time.Time{}, time.Unix(1e9, 0)) },
+				func() error { return os.Truncate(o.from, largeSize+1) },
+				func() error { return os.Truncate(o.from, 10) },
+			} {
+				err := copy(t.Context(), d, o.from, o.to, once(1, func() { assert.NoError(t, change()) }))
+				assert.ErrorIs(t, err, transfer.ErrSourceChanged)
+				assert.ErrorContains(t, err, o.from)
+				o.requireUntouched(t)
+			}
+		})
+		assert.NoError(t, d.Close(), "the connection is still well")
+	})
+}
+
+func manyFiles(t testing.TB, folders, each, size int) string {
+	root := t.TempDir()
+	for i := range folders * each {
+		writeFile(t, fmt.Sprintf("%s/%d/%d", root, i%folders, i), fmt.Appendf(random(size-8), "%8d", i))
+	}
+	return root
+}
+
+func TestACancelledFolderHoldsOnlyWholeFiles(t *testing.T) {
+	d, from := dial(t, openSSH(t)), manyFiles(t, 3, 100, 2000)
+	bothWays(t, func(t *testing.T, copy copyFunc) {
+		to := t.TempDir()
+		ctx, cancel := context.WithCancel(t.Context())
+		require.ErrorIs(t, copy(ctx, d, from, to, once(250*2000, cancel)), context.Canceled)
+		want := snapshot(t, from)
+		for name, got := range snapshot(t, to) {
+			if got[0] != 'd' {
+				assert.Equal(t, want[name], got, name)
+			}
+		}
+	})
+}
+
+// A hook is a reader that does something and is empty.
+type hook func()
+
+func (h hook) Read([]byte) (int, error) {
+	h()
+	return 0, io.EOF
+}
+
+func TestWriteFileInstallsOnlyWhatItsReaderFinished(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, host *rig.Host) {
+		d, o := dial(t, host), newOverwrite(t)
+		write := func(ctx context.Context, end io.Reader) error {
+			return transfer.WriteFile(ctx, d, o.to, io.MultiReader(bytes.NewReader(o.data[:300_000]), end), 0o751|fs.ModeSetgid)
+		}
+		for _, failure := range []error{io.ErrUnexpectedEOF, fmt.Errorf("cut: %w", io.EOF)} {
+			assert.ErrorIs(t, write(t.Context(), iotest.ErrReader(failure)), failure)
+			o.requireUntouched(t)
+		}
+		assert.PanicsWithValue(t, "oops", func() { _ = write(t.Context(), hook(func() { panic("oops") })) })
+		o.requireUntouched(t)
+
+		ctx, cancel := context.WithCancel(t.Context())
+		assert.ErrorIs(t, write(ctx, hook(func() { cancel(); <-t.Context().Done() })), context.Canceled, "a reader that blocks")
+		o.requireUntouched(t)
+
+		require.NoError(t, write(t.Context(), strings.NewReader("")))
+		o.requireOnly(t, o.data[:300_000])
+		info, err := os.Stat(o.to)
+		require.NoError(t, err)
+		assert.Equal(t, 0o751|fs.ModeSetgid, info.Mode())
+	})
+}
+
+func TestAWriteThatTheDiskRefusesIsNamedAndClearedAway(t *testing.T) {
+	const limit = "trap '' XFSZ; ulimit -f 1000\n"
+	for name, script := range map[string]string{
+		"quota is full":  rig.Script(t, rig.Dir(t), "sftp", limit+"exec /usr/lib/openssh/sftp-server"),
+		"File too large": withoutSFTP(t, limit),
+	} {
+		// Were the bytes that follow a failed write ever taken for requests, they would run.
+		host, o := openSSH(t, "ForceCommand "+script), newOverwrite(t)
+		writeFile(t, o.from, bytes.Repeat([]byte("\ntouch hacked\n"), 200_000))
+		err := transfer.Upload(t.Context(), dial(t, host), o.from, o.to, nil)
+		assert.ErrorContains(t, err, "cannot write remote "+o.to)
+		assert.ErrorContains(t, err, name)
+		o.requireUntouched(t)
+		assert.NoFileExists(t, host.Home+"/hacked")
+	}
+}
+
+func TestNothingIsEverCreatedOpenToOthers(t *testing.T) {
+	// A server that refuses every chmod shows the modes with which things were made.
+	d := dial(t, openSSH(t, "ForceCommand internal-sftp -u 0 -P setstat,fsetstat"))
+	from, to := manyFiles(t, 1, 1, 10), t.TempDir()+"/to"
+	var seen []fs.FileMode
+	err := transfer.Upload(t.Context(), d, from, to, once(1, func() {
+		_ = filepath.Walk(to, func(_ string, info fs.FileInfo, _ error) error {
+			seen = append(seen, info.Mode().Perm())
+			return nil
+		})
+	}))
+	assert.Equal(t, []fs.FileMode{0o700, 0o700, 0o600}, seen)
+	assert.ErrorIs(t, err, fs.ErrPermission)
+}
+
+func TestAPrivateFolderIsPrivateBeforeItsFilesArrive(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, host *rig.Host) {
+		d := dial(t, host)
+		bothWays(t, func(t *testing.T, copy copyFunc) {
+			from, to := t.TempDir(), t.TempDir()
+			require.NoError(t, errors.Join(os.Chmod(writeFile(t, from+"/sub/key", []byte("secret")), 0o644), os.Chmod(from, 0o700), os.Chmod(to, 0o755)))
+			var seen []fs.FileMode
+			require.NoError(t, copy(t.Context(), d, from, to, once(1, func() {
+				_ = filepath.Walk(to, func(_ string, info fs.FileInfo, _ error) error {
+					seen = append(seen, info.Mode().Perm())
+					return nil
+				})
+			})))
+			assert.Equal(t, []fs.FileMode{0o700, 0o700, 0o600}, seen)
+		})
+	})
+}
+
+// cutEvery returns options that cut the link each time that so many more bytes have arrived,
+// and check that no byte is counted twice.
+func cutEvery(t *testing.T, relay *rig.Relay, bytes, total int64) *transfer.Options {
+	var last, lastCut int64
+	t.Cleanup(func() { assert.Equal(t, total, last) })
+	return &transfer.Options{Progress: func(p transfer.Progress) {
+		assert.GreaterOrEqual(t, p.Done, last)
+		assert.Equal(t, total, p.Total)
+		if last = p.Done; p.Done-lastCut >= bytes || p.Done == total {
+			lastCut = p.Done
+			relay.Reset()
+		}
+	}}
+}
+
+func TestATransferGoesOnAfterEachLoss(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, host *rig.Host) {
+		bothWays(t, func(t *testing.T, copy copyFunc) {
+			d, relay := dialThroughRelay(t, host)
+			from, to := manyFiles(t, 2, 10, 50_000), t.TempDir()+"/to"
+			writeFile(t, from+"/large", random(largeSize))
+			require.NoError(t, os.Symlink("large", from+"/link"))
+			require.NoError(t, copy(t.Context(), d, from, to, cutEvery(t, relay, 1<<20, largeSize+20*50_000)))
+			assert.Equal(t, snapshot(t, from), snapshot(t, to))
+			assert.Greater(t, relay.Accepted(), 1)
+		})
+	})
+}
+
+func TestWriteFileGoesOnAfterALossThoughItsReaderCannotSeek(t *testing.T) {
+	d, relay := dialThroughRelay(t, openSSH(t))
+	o := newOverwrite(t)
+	r := io.MultiReader(bytes.NewReader(o.data[:2<<20]), hook(relay.Reset), bytes.NewReader(o.data[2<<20:]))
+	require.NoError(t, transfer.WriteFile(t.Context(), d, o.to, r, 0o600))
+	o.requireOnly(t, o.data)
+	assert.Equal(t, 2, relay.Accepted())
+}
+
+func TestAServerThatLostConfirmedBytesGetsNoFileWithAHole(t *testing.T) {
+	d, relay := dialThroughRelay(t, openSSH(t))
+	o := newOverwrite(t)
+	err := transfer.Upload(t.Context(), d, o.from, o.to, once(largeSize, func() {
+		relay.Reset()
+		temporary, _ := filepath.Glob(filepath.Dir(o.to) + "/.sshdial-*")
+		assert.NoError(t, os.Truncate(temporary[0], 100))
+	}))
+	assert.ErrorContains(t, err, "has lost some of what it had received")
+	o.requireUntouched(t)
+}
+
+func TestARefusedLoginEndsTheTransferAndNamesWhatIsLeft(t *testing.T) {
+	host := openSSH(t)
+	d, relay := dialThroughRelay(t, host)
+	o := newOverwrite(t)
+	err := transfer.Upload(t.Context(), d, o.from, o.to, once(1, func() {
+		rig.WriteFile(t, host.AuthorizedKeys, "")
+		relay.Reset()
+	}))
+	assert.ErrorIs(t, err, sshdial.ErrConnectionLost)
+	assert.ErrorIs(t, err, sshdial.ErrAuth)
+	requireContent(t, o.to, []byte("old"))
+	assert.ErrorContains(t, err, names(t, filepath.Dir(o.to))[0]+" may be left")
+}
+
+func TestClosingTheDialerEndsATransfer(t *testing.T) {
+	host := openSSH(t)
+	d, o := dial(t, host), newOverwrite(t)
+	assert.ErrorIs(t, transfer.Download(t.Context(), d, o.from, o.to, once(1, func() { _ = d.Close() })), net.ErrClosed)
+	o.requireUntouched(t)
+}
+
+func TestACancelEndsATransferWhoseServerIsSilent(t *testing.T) {
+	t.Parallel()
+	host := openSSH(t)
+	bothWays(t, func(t *testing.T, copy copyFunc) {
+		d, relay := dialThroughRelay(t, host)
+		o := newOverwrite(t)
+		ctx, cancel := context.WithCancel(t.Context())
+		var resume func()
+		err := copy(ctx, d, o.from, o.to, once(1, func() { resume = relay.Stall(); cancel() }))
+		resume()
+		assert.ErrorIs(t, err, context.Canceled)
+		requireContent(t, o.to, []byte("old"))
+	})
+}

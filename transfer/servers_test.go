@@ -1,0 +1,51 @@
+//go:build unix
+
+package transfer_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/rig"
+	"github.com/sshdial/sshdial/transfer"
+)
+
+// The servers share this machine's disk, so an absolute path serves either side.
+
+type copyFunc = func(ctx context.Context, d *sshdial.Dialer, from, to string, opts *transfer.Options) error
+
+func bothWays(t *testing.T, test func(*testing.T, copyFunc)) {
+	t.Run("up", func(t *testing.T) { test(t, transfer.Upload) })
+	t.Run("down", func(t *testing.T) { test(t, transfer.Download) })
+}
+
+func openSSH(t *testing.T, lines ...string) *rig.Host {
+	return &rig.StartSSHD(t, rig.SSHDConfig{Lines: lines}).Host
+}
+
+// withoutSFTP returns a forced command that acts as a system with no sftp-server does, after running first.
+func withoutSFTP(t *testing.T, first string) string {
+	return rig.Script(t, rig.Dir(t), "login", first+`
+case $SSH_ORIGINAL_COMMAND in *sftp*) echo "sftp-server: not found" >&2; exit 127;; esac
+eval "exec $SSH_ORIGINAL_COMMAND"`)
+}
+
+// busyBox is Dropbear with no SFTP, and with no programs but those that the docs list, all from BusyBox.
+func busyBox(t *testing.T) *rig.Host {
+	bin, program := rig.Dir(t), rig.Program(t, "busybox", "busybox")
+	for _, name := range []string{"sh", "chmod", "date", "dd", "ln", "ls", "mkdir", "mv", "readlink", "rm", "touch"} {
+		require.NoError(t, os.Symlink(program, filepath.Join(bin, name)))
+	}
+	return &rig.StartDropbear(t, rig.DropbearConfig{Flags: []string{"-c", withoutSFTP(t, "PATH="+bin)}}).Host
+}
+
+// bothProtocols runs a test over SFTP and through a shell.
+func bothProtocols(t *testing.T, test func(*testing.T, *rig.Host)) {
+	t.Run("sftp", func(t *testing.T) { test(t, openSSH(t)) })
+	t.Run("shell", func(t *testing.T) { test(t, busyBox(t)) })
+}

@@ -1,0 +1,156 @@
+package transfer
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/shell"
+)
+
+// shellLoop is all that the login shell sees: no path, and no character that cmd.exe would act on.
+// read takes no more than its line, so a file's bytes can follow a request. A line that does not begin with
+// the session's random marker is never run, so those bytes cannot become commands.
+const shellLoop = `while IFS= read -r line; do case $line in MARKER*) eval "${line#MARKER}";; *) exit 1;; esac; done`
+
+// shellSetUp defines answer, which runs a request and ends its output with the marker, its status and its errors.
+const shellSetUp = `export LC_ALL=C TZ=UTC0; unset CDPATH BLOCK_SIZE LS_BLOCK_SIZE TIME_STYLE; umask 077; ` +
+	`nl=$(printf '\n.'); nl=${nl%.}; exec 3>&1; ` +
+	`answer() { errors=$(request 2>&1 >&3); printf 'MARKER%s %s\0' $? "$errors"; }; `
+
+// mostAnswer bounds the listing of one folder.
+const mostAnswer = 256 << 20
+
+// A shellSession runs requests in one sh on the server, in order, without waiting for one before sending the next.
+type shellSession struct {
+	wire   *wire
+	marker string
+
+	sending sync.Mutex       // keeps a request whole, and waiting in the order of the requests
+	waiting chan chan answer // one for each request that has had no answer
+}
+
+type answer struct {
+	output []byte
+	err    error
+}
+
+func (s *server) openShell(ctx context.Context) (*session, error) {
+	marker := rand.Text()
+	conn, err := s.dialer.DialCommand(ctx, shell.Script(strings.ReplaceAll(shellLoop, "MARKER", marker)))
+	if err != nil {
+		return nil, err
+	}
+	return s.start(ctx, conn, func(w *wire) (*session, error) {
+		sh := &shellSession{wire: w, marker: marker, waiting: make(chan chan answer, manyAtOnce)}
+		s.work.Go(sh.receive)
+		// Whatever the user's start-up files print becomes the output of this first request.
+		setUp := strings.ReplaceAll(shellSetUp, "MARKER", marker) + shellFunctions
+		if _, err := sh.exchange(setUp, "command -v dd ls >/dev/null", nil); err != nil {
+			return nil, err
+		}
+		return &session{fileSystem: shellDisk{sh}, mostFiles: otherFiles}, nil
+	})
+}
+
+// run runs a script of one line, and returns its output.
+func (s *shellSession) run(script string) ([]byte, error) { return s.exchange("", script, nil) }
+
+// exchange is run for a script that may need definitions first, or takes exactly the bytes of input.
+func (s *shellSession) exchange(definitions, script string, input []byte) ([]byte, error) {
+	answered := make(chan answer, 1)
+	s.sending.Lock()
+	select {
+	case s.waiting <- answered:
+		// A failed write ends the wire.
+		_, _ = fmt.Fprintf(s.wire, "%s%s request() { %s; }; answer\n", s.marker, definitions, script)
+		if len(input) > 0 {
+			_, _ = s.wire.Write(input)
+		}
+	case <-s.wire.ended:
+	}
+	s.sending.Unlock()
+	select {
+	case a := <-answered:
+		return a.output, a.err
+	case <-s.wire.ended:
+		return nil, s.wire.cause
+	}
+}
+
+// receive hands each answer to the request that has waited longest.
+func (s *shellSession) receive() {
+	answers := bufio.NewScanner(s.wire)
+	answers.Buffer(make([]byte, 2*blockSize), mostAnswer)
+	answers.Split(splitAnswers([]byte(s.marker)))
+	for answers.Scan() {
+		output, outcome, _ := bytes.Cut(answers.Bytes(), []byte(s.marker))
+		status, said, _ := strings.Cut(string(outcome), " ")
+		a := answer{output: bytes.Clone(output)}
+		if status != "0" {
+			a.err = shellError(status, said)
+		}
+		select {
+		case answered := <-s.waiting:
+			answered <- a
+		default:
+			s.wire.end(errors.New("the shell answered what was not asked"))
+		}
+	}
+	s.wire.end(errors.New("the shell's answer is past the limit of 256 MiB")) // any other cause came first
+}
+
+// splitAnswers cuts at the NUL after each marker. It remembers how far it has looked, since listings are long.
+func splitAnswers(marker []byte) bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, _ bool) (int, []byte, error) {
+		at := bytes.Index(data[searched:], marker)
+		if at < 0 {
+			searched = max(searched, len(data)-len(marker))
+			return 0, nil, nil
+		}
+		searched += at
+		length := bytes.IndexByte(data[searched:], 0)
+		if length < 0 {
+			return 0, nil, nil
+		}
+		end := searched + length
+		searched = 0
+		return end + 1, data[:end], nil
+	}
+}
+
+// shellError is the one place that reads the words of the server's programs, which run in the C locale.
+func shellError(status, said string) error {
+	for line := range strings.Lines(strings.ToLower(said)) {
+		for _, known := range []struct {
+			ending string
+			cause  error
+		}{
+			{"no such file or directory", fs.ErrNotExist},
+			{"directory nonexistent", fs.ErrNotExist}, // dash
+			{"nonexistent directory", fs.ErrNotExist}, // BusyBox
+			{"permission denied", fs.ErrPermission},
+			{"operation not permitted", fs.ErrPermission},
+			{"no space left on device", syscall.ENOSPC},
+			{"read-only file system", syscall.EROFS},
+			{"is a directory", syscall.EISDIR},
+		} {
+			if strings.HasSuffix(strings.TrimSpace(line), ": "+known.ending) {
+				return known.cause
+			}
+		}
+	}
+	if said == "" {
+		return fmt.Errorf("the server's shell failed with status %s", fault.Clip(status, 10))
+	}
+	return errors.New(fault.OneLine([]byte(said)))
+}

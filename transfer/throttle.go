@@ -1,0 +1,58 @@
+package transfer
+
+import (
+	"sync"
+	"time"
+)
+
+// The bytes that may be under way. The most fills the windows of all sessions, at 2 MiB each.
+const (
+	leastInFlight = 4 * blockSize
+	firstInFlight = 2 << 20
+	mostInFlight  = 20 << 20
+)
+
+// A throttle keeps as many bytes under way as fill the link, and few more. On a slow link a long queue would
+// hold up the Dialer's other conns, and the clean-up after a cancel.
+type throttle struct {
+	roundTrip func() time.Duration
+
+	mu              sync.Mutex // guards what follows
+	room            sync.Cond
+	inFlight, limit int
+}
+
+func newThrottle(roundTrip func() time.Duration) *throttle {
+	t := &throttle{roundTrip: roundTrip, limit: firstInFlight}
+	t.room.L = &t.mu
+	return t
+}
+
+// admit waits for room. It needs no context, since whatever is under way ends soon after one does.
+// The caller must call release once, when the bytes have arrived or failed.
+func (t *throttle) admit(bytes int) (release func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for t.inFlight >= t.limit {
+		t.room.Wait()
+	}
+	if t.inFlight += bytes; t.inFlight < t.limit {
+		t.room.Signal() // each waiter wakes the next, so that a release does not wake a thousand
+	}
+	began := time.Now()
+	return func() { t.release(bytes, time.Since(began)) }
+}
+
+func (t *throttle) release(bytes int, took time.Duration) {
+	// A small file holds its bytes for three round trips. Much longer than that was spent in a queue.
+	queued := took > 4*t.roundTrip()+20*time.Millisecond
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if queued {
+		t.limit = max(t.limit-bytes, leastInFlight)
+	} else if t.inFlight > t.limit/4 {
+		t.limit = min(t.limit+2*bytes, mostInFlight)
+	}
+	t.inFlight -= bytes
+	t.room.Signal()
+}
