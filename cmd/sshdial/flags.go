@@ -72,6 +72,8 @@ func (c *call) readArguments(args []string) error {
 		return usageError("too many arguments")
 	case c.verb.noTarget:
 		return nil
+	case c.verb.name == "copy":
+		return c.readCopyOperands(args)
 	case len(args) == 0:
 		return usageError("TARGET is missing")
 	}

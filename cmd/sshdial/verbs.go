@@ -69,6 +69,15 @@ SSHDIAL_LOCAL_1, SSHDIAL_REMOTE_1, SSHDIAL_PROXY_1 and so on, each also with _HO
 `,
 		},
 		{
+			name: "copy", synopsis: "SOURCE DEST", letters: "q", do: copyFiles,
+			summary: "Copy a file or folder. One of the two is TARGET:path.",
+			flagHelp: `
+  -q             show no progress bar, and print no messages
+
+DEST is the name that the copy gets. One that is empty, "." or ends with a slash is a folder to put it in.
+`,
+		},
+		{
 			name: "doctor", synopsis: "[-json] TARGET [ADDR]", most: 1, do: doctor,
 			summary: "Show each stage of reaching a host, an address behind it or a libvirt URI.",
 			flagHelp: `
