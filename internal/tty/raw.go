@@ -9,7 +9,7 @@ import (
 // IsTerminal reports whether f is a terminal.
 func IsTerminal(f *os.File) bool { return term.IsTerminal(int(descriptor(f))) }
 
-// MakeRaw passes every key typed at f on unchanged, until restore is called.
+// MakeRaw passes every key typed at f on unchanged, and has the screen obey escape codes, until restore is called.
 func MakeRaw(f *os.File) (restore func(), err error) {
 	fd := int(descriptor(f))
 	before, err := term.MakeRaw(fd)
@@ -20,7 +20,11 @@ func MakeRaw(f *os.File) (restore func(), err error) {
 	if now, err := term.GetState(fd); err == nil && *now == *before {
 		return func() {}, nil
 	}
-	return func() { _ = term.Restore(fd, before) }, nil
+	restoreScreen := makeScreenRaw()
+	return func() {
+		restoreScreen()
+		_ = term.Restore(fd, before)
+	}, nil
 }
 
 // Size is a window's size in characters.

@@ -45,6 +45,9 @@ func setMode(fd int, mode *unix.Termios, dropInput bool) error {
 	return unix.IoctlSetTermios(fd, setTermios, mode)
 }
 
+// makeScreenRaw has nothing to do: keyboard and screen are one device, with one set of modes.
+func makeScreenRaw() (restore func()) { return func() {} }
+
 // raiseInterrupt signals the process group, as the terminal would have.
 func raiseInterrupt() { _ = unix.Kill(0, unix.SIGINT) }
 

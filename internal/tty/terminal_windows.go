@@ -43,6 +43,25 @@ func questionMode(in *os.File, q question) (restore func(dropInput bool), err er
 	}, nil
 }
 
+// makeScreenRaw has the console obey escape codes, which a classic one prints as text. A console too old for that stays as it is.
+func makeScreenRaw() (restore func()) {
+	out, err := os.OpenFile("CONOUT$", os.O_RDWR, 0)
+	if err != nil {
+		return func() {}
+	}
+	screen := windows.Handle(descriptor(out))
+	var before uint32
+	if err := windows.GetConsoleMode(screen, &before); err != nil {
+		return func() { _ = out.Close() }
+	}
+	const raw = windows.ENABLE_PROCESSED_OUTPUT | windows.ENABLE_VIRTUAL_TERMINAL_PROCESSING | windows.DISABLE_NEWLINE_AUTO_RETURN
+	_ = windows.SetConsoleMode(screen, before|raw)
+	return func() {
+		_ = windows.SetConsoleMode(screen, before)
+		_ = out.Close()
+	}
+}
+
 // raiseInterrupt has nothing to do: the console raises Ctrl-C itself.
 func raiseInterrupt() {}
 
