@@ -1,5 +1,3 @@
-//go:build unix
-
 package main
 
 import (
@@ -8,6 +6,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,11 +23,15 @@ func TestForwardWithACommand(t *testing.T) {
 	t.Parallel()
 	server, site := rig.StartSSHD(t, rig.SSHDConfig{}), website(t)
 	rig.Program(t, "curl", "curl")
+	sh, cat := rig.Program(t, "sh", "dash"), rig.Program(t, "cat", "coreutils")
 	const idle = "; echo ready; while :; do sleep 0.02; done"
 
 	t.Run("gives it the addresses and stdout, and exits with its status", func(t *testing.T) {
-		socket := filepath.Join(rig.Dir(t), "s")
-		p := start(t, against(t, server, "forward", "-L", socket+":"+site, "-L0:"+site, "-R0:"+site, "-D0", "h", "--", "sh", "-c",
+		first := filepath.Join(rig.Dir(t), "s")
+		if runtime.GOOS == "windows" {
+			first = "0"
+		}
+		p := start(t, against(t, server, "forward", "-L", first+":"+website(t), "-L0:"+site, "-R0:"+site, "-D0", "h", "--", sh, "-c",
 			`echo $SSHDIAL_LOCAL_1 $SSHDIAL_LOCAL_2_HOST:$SSHDIAL_LOCAL_2_PORT $SSHDIAL_REMOTE_1 $SSHDIAL_PROXY_1; curl -s $SSHDIAL_LOCAL_2; exit 9`))
 		r := p.result()
 		assert.Equal(t, 9, r.status)
@@ -36,10 +39,11 @@ func TestForwardWithACommand(t *testing.T) {
 			listening(p.stderr, "remote"), listening(p.stderr, "proxy")), r.stdout)
 	})
 	t.Run("passes signals on, and keeps the forwards while it cleans up", func(t *testing.T) {
-		for _, s := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR1} {
-			p := start(t, against(t, server, "forward", "-L0:"+site, "h", "--", "sh", "-c", `trap 'curl -s $SSHDIAL_LOCAL_1; exit 5' TERM INT USR1`+idle))
+		rig.SkipOnWindows(t, "the console signals every process itself")
+		for _, s := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, userSignals()[0].(syscall.Signal)} {
+			p := start(t, against(t, server, "forward", "-L0:"+site, "h", "--", sh, "-c", `trap 'curl -s $SSHDIAL_LOCAL_1; exit 5' TERM INT USR1`+idle))
 			p.stdout.Expect("ready")
-			require.NoError(t, p.Process.Signal(s))
+			rig.Signal(t, p.Process, s)
 			r := p.result()
 			assert.Equal(t, result{5, "ready\nhello", r.stderr}, r, s)
 		}
@@ -51,11 +55,12 @@ func TestForwardWithACommand(t *testing.T) {
 		terminal.Expect("ready")
 		terminal.Type("\x03")
 		terminal.Expect("^C")
-		require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
+		rig.Signal(t, cmd.Process, syscall.SIGTERM)
 		assert.Zero(t, statusOf(cmd))
 	})
 	t.Run("reports its death by a signal as a shell would", func(t *testing.T) {
-		assert.Equal(t, 137, finish(t, against(t, server, "forward", "-D0", "h", "--", "sh", "-c", "kill -9 $$")).status)
+		rig.SkipOnWindows(t, "no process dies by a signal")
+		assert.Equal(t, 137, finish(t, against(t, server, "forward", "-D0", "h", "--", sh, "-c", "kill -9 $$")).status)
 	})
 	t.Run("does not log in for a command that is not there", func(t *testing.T) {
 		before := server.Connections()
@@ -63,6 +68,7 @@ func TestForwardWithACommand(t *testing.T) {
 		assert.Equal(t, before, server.Connections())
 	})
 	t.Run("goes on sending what it left in its socket", func(t *testing.T) {
+		rig.SkipUnderWine(t, "there are no Unix sockets")
 		const size = 4 << 20 // past sshd's window, so some must wait here
 		arrived := make(chan int64, 1)
 		socket := filepath.Join(rig.Dir(t), "s")
@@ -71,7 +77,7 @@ func TestForwardWithACommand(t *testing.T) {
 			n, _ := io.Copy(io.Discard, conn)
 			arrived <- n
 		})
-		cmd := against(t, server, "forward", "-L", socket+":"+late, "h", "--", "cat")
+		cmd := against(t, server, "forward", "-L", socket+":"+late, "h", "--", cat)
 		stdin, err := cmd.StdinPipe()
 		require.NoError(t, err)
 		p := start(t, cmd)
@@ -86,9 +92,10 @@ func TestForwardWithACommand(t *testing.T) {
 		assert.EqualValues(t, size, <-arrived)
 	})
 	t.Run("fails when what it left in its socket cannot be sent", func(t *testing.T) {
+		rig.SkipUnderWine(t, "there are no Unix sockets")
 		t.Parallel()
 		deaf := rig.Serve(t, "unix", func(net.Conn) { <-t.Context().Done() })
-		cmd := against(t, server, "forward", "-L", filepath.Join(rig.Dir(t), "s")+":"+deaf, "h", "--", "cat")
+		cmd := against(t, server, "forward", "-L", filepath.Join(rig.Dir(t), "s")+":"+deaf, "h", "--", cat)
 		stdin, err := cmd.StdinPipe()
 		require.NoError(t, err)
 		p := start(t, cmd)
@@ -104,7 +111,7 @@ func TestForwardWithACommand(t *testing.T) {
 		assert.Contains(t, r.stderr, errCut.Error())
 	})
 	t.Run("lets an open connection finish after it", func(t *testing.T) {
-		cmd := against(t, server, "forward", "-L0:"+rig.Echo(t, "tcp"), "h", "--", "cat")
+		cmd := against(t, server, "forward", "-L0:"+rig.Echo(t, "tcp"), "h", "--", cat)
 		stdin, err := cmd.StdinPipe()
 		require.NoError(t, err)
 		p := start(t, cmd)

@@ -1,5 +1,3 @@
-//go:build unix
-
 package main
 
 import (
@@ -25,6 +23,7 @@ func linesFor(dump string, keywords ...string) (lines []string) {
 }
 
 func TestFlagsMeanWhatTheyMeanToSSH(t *testing.T) {
+	rig.SkipOnWindows(t, "no file can be named with a double quote")
 	t.Parallel()
 	openssh, dir := rig.OpenSSH10(t), rig.Dir(t)
 	file := rig.WriteFile(t, filepath.Join(dir, "config"), "Host h\nHostName real\nPort 7\nUser file\nProxyJump far\nIdentityFile /from/file\n")
@@ -75,10 +74,10 @@ func TestSessionFlagsBeatOptions(t *testing.T) {
 func TestConfigShowsWhatTheURISetsButNotItsPassword(t *testing.T) {
 	t.Parallel()
 	r := finish(t, command(t, "config", "-vFnone", "-oBatchMode=no",
-		"qemu+libssh://ann:hunter2@h:2/system?keyfile=/k/my%20key&known_hosts=/k/100%25&known_hosts_verify=auto&sshauth=agent,privkey,ssh-password&no_tty=1"))
+		"qemu+libssh://ann:hunter2@h:2/system?keyfile=/keys/my%20key&known_hosts=/keys/100%25&known_hosts_verify=auto&sshauth=agent,privkey,ssh-password&no_tty=1"))
 	require.Zero(t, r.status, r.stderr)
 	for _, line := range []string{
-		"user ann", "port 2", "identityfile /k/my key", "userknownhostsfile /k/100%",
+		"user ann", "port 2", "identityfile /keys/my key", "userknownhostsfile /keys/100%",
 		"stricthostkeychecking accept-new", "preferredauthentications publickey,password", "batchmode yes",
 	} {
 		keyword, _, _ := strings.Cut(line, " ")

@@ -1,11 +1,10 @@
-//go:build unix
-
 package main
 
 import (
 	"encoding/json"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -69,8 +68,13 @@ func TestDoctorShowsTheWayToALibvirtDaemon(t *testing.T) {
 	daemon := rig.StartLibvirtd(t, rig.LibvirtdConfig{})
 	server := rig.StartSSHD(t, rig.SSHDConfig{RunDir: rig.Dir(t), Password: "p@ss word"})
 	for _, uri := range []string{"test+ssh://:p%40ss%20word@h:1/default", "test+unix:///default"} {
-		r := finish(t, against(t, server, "doctor", "-json", "-p", strconv.Itoa(server.Port), "-oPubkeyAuthentication=no", uri+"?socket="+daemon.Socket))
-		assert.Zero(t, r.status, r)
-		assert.Contains(t, lastStep(t, r).Detail, daemon.Socket)
+		t.Run(uri[:strings.Index(uri, ":")], func(t *testing.T) {
+			if strings.Contains(uri, "+unix") {
+				rig.SkipUnderWine(t, "there are no Unix sockets")
+			}
+			r := finish(t, against(t, server, "doctor", "-json", "-p", strconv.Itoa(server.Port), "-oPubkeyAuthentication=no", uri+"?socket="+daemon.Socket))
+			assert.Zero(t, r.status, r)
+			assert.Contains(t, lastStep(t, r).Detail, daemon.Socket)
+		})
 	}
 }

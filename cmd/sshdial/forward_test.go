@@ -1,5 +1,3 @@
-//go:build unix
-
 package main
 
 import (
@@ -43,7 +41,7 @@ func listening(listing *rig.Screen, kind string) string {
 }
 
 func stop(t *testing.T, p process) result {
-	require.NoError(t, p.Process.Signal(syscall.SIGTERM))
+	rig.Signal(t, p.Process, syscall.SIGTERM)
 	return p.result()
 }
 
@@ -80,6 +78,7 @@ func TestForward(t *testing.T) {
 	server, site := rig.StartSSHD(t, rig.SSHDConfig{}), website(t)
 
 	t.Run("opens the flags' forwards and then ssh_config's, each once", func(t *testing.T) {
+		rig.SkipUnderWine(t, "there are no Unix sockets")
 		socket := filepath.Join(rig.Dir(t), "s")
 		file := configFor(t, server, "DynamicForward 0", "LocalForward "+socket+" "+site, "RemoteForward 0 "+site)
 		p := start(t, command(t, "forward", "-F", file, "-L", socket+":"+site, "h"))
@@ -110,6 +109,7 @@ func TestForward(t *testing.T) {
 		assertFailure(t, finish(t, against(t, server, "forward", "-D0", "-D", site, "h")), "choose another port")
 	})
 	t.Run("replaces an old socket only under StreamLocalBindUnlink, and never a file", func(t *testing.T) {
+		rig.SkipUnderWine(t, "there are no Unix sockets")
 		const unlink = "-oStreamLocalBindUnlink=yes"
 		socket := filepath.Join(rig.Dir(t), "s")
 		old, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})

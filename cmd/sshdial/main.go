@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sshdial/sshdial/internal/errno"
 	"github.com/sshdial/sshdial/internal/tty"
 )
 
@@ -82,7 +83,7 @@ func (c *call) conclude(ctx context.Context, err error) int {
 // readerLeft reports whether err means that our output is no longer read, as under "| head".
 func readerLeft(err error) bool {
 	failed, ok := errors.AsType[*os.PathError](err)
-	return ok && errors.Is(failed, syscall.EPIPE) && (failed.Path == os.Stdout.Name() || failed.Path == os.Stderr.Name())
+	return ok && errno.Is(failed, syscall.EPIPE) && (failed.Path == os.Stdout.Name() || failed.Path == os.Stderr.Name())
 }
 
 // input returns stdin, unless it is to be empty. The null device is not read, since nohup opens it for writing only.

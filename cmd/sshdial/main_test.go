@@ -1,5 +1,3 @@
-//go:build unix
-
 package main
 
 import (
@@ -9,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -42,7 +39,8 @@ func command(t *testing.T, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, programPath(t), args...)
-	cmd.Env = append(programEnv(), "HOME="+rig.Dir(t), "PATH="+os.Getenv("PATH"), "TERM=vt100")
+	home := rig.Dir(t)
+	cmd.Env = append(programEnv(), "HOME="+home, "USERPROFILE="+home, "PATH="+os.Getenv("PATH"), "TERM=vt100")
 	return cmd
 }
 
@@ -78,7 +76,7 @@ func start(t *testing.T, cmd *exec.Cmd) process {
 	if cmd.Stdout == nil {
 		cmd.Stdout = p.stdout
 	}
-	cmd.Stderr, cmd.SysProcAttr = p.stderr, &syscall.SysProcAttr{Setsid: true}
+	cmd.Stderr, cmd.SysProcAttr = p.stderr, rig.Detached()
 	require.NoError(t, cmd.Start())
 	return p
 }
@@ -133,7 +131,7 @@ func TestUsageErrorsExit2WithShortUsage(t *testing.T) {
 		"forward -L 80 h":              "[bind:]port:host:port",
 		"forward -D 0 h curl":          "-- before COMMAND",
 		"forward -D 0 h --":            "COMMAND is missing",
-		"forward -F none h -- true -L": "nothing to forward",
+		"forward -F none h -- find -L": "nothing to forward",
 		"forward -F none -D0 -oClearAllForwardings=yes h": "ClearAllForwardings",
 	} {
 		r := finish(t, command(t, strings.Fields(line)...))
@@ -166,6 +164,7 @@ func TestAFailureIsToldOnce(t *testing.T) {
 }
 
 func TestStderrTellsWhatSSHWouldShow(t *testing.T) {
+	rig.SkipOnWindows(t, "the proxy is a sh script that runs this program")
 	t.Parallel()
 	dir := rig.Dir(t)
 	server := rig.StartSSHD(t, rig.SSHDConfig{Lines: []string{"Banner " + rig.WriteFile(t, filepath.Join(dir, "banner"), "Keep \x1b[31mout\n")}})

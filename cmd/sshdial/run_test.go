@@ -1,5 +1,3 @@
-//go:build unix
-
 package main
 
 import (
@@ -54,7 +52,7 @@ func TestRun(t *testing.T) {
 		require.Equal(t, result{}, finish(t, command(t, "run", "-F", configFor(t, server, `Match exec "echo >>`+count+`"`), "h", "true")))
 		lines, err := os.ReadFile(count)
 		require.NoError(t, err)
-		assert.Equal(t, "\n", string(lines))
+		assert.Equal(t, 1, strings.Count(string(lines), "\n"))
 	})
 	t.Run("forwards the agent only when asked", func(t *testing.T) {
 		agent := rig.StartAgent(t)
@@ -77,6 +75,7 @@ func TestRun(t *testing.T) {
 		assert.Equal(t, result{stderr: "sshdial: warning: ignoring -i, which holds a key's text where a path belongs\n"}, r)
 	})
 	t.Run("takes nohup's unreadable stdin for an empty one", func(t *testing.T) {
+		rig.SkipOnWindows(t, "there is no nohup")
 		null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 		require.NoError(t, err)
 		defer null.Close()
@@ -175,7 +174,7 @@ func TestRunOnATerminal(t *testing.T) {
 			terminal := rig.StartOnTerminal(t, cmd)
 			terminal.Expect(shown)
 			require.False(t, terminal.Sane())
-			require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
+			rig.Signal(t, cmd.Process, syscall.SIGTERM)
 			assert.Equal(t, 143, statusOf(cmd), "%s", terminal)
 			assert.True(t, terminal.Sane())
 		}

@@ -1,5 +1,3 @@
-//go:build unix
-
 package main
 
 import (
@@ -57,6 +55,7 @@ func TestStdio(t *testing.T) {
 		assert.EqualValues(t, len(data), <-received)
 	})
 	t.Run("serves the real ssh as a ProxyCommand", func(t *testing.T) {
+		rig.SkipOnWindows(t, "there is no ssh.exe here to run this program")
 		ssh := server.Command([]string{"-oProxyCommand=" + programPath(t) + " stdio -F " + configFor(t, server) + " gate %h:%p"}, "cat")
 		ssh.Env, ssh.Stdin = append(ssh.Env, programEnv()...), strings.NewReader(data)
 		r := finish(t, ssh)
@@ -74,7 +73,7 @@ func TestStdio(t *testing.T) {
 	})
 	t.Run("ends quietly on a signal", func(t *testing.T) {
 		p := talking(t)
-		require.NoError(t, p.Process.Signal(syscall.SIGTERM))
+		rig.Signal(t, p.Process, syscall.SIGTERM)
 		assert.Equal(t, result{status: 143, stdout: "ping"}, p.result())
 	})
 }

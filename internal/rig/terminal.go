@@ -80,3 +80,12 @@ func (p *Terminal) state() *term.State {
 	require.NoError(p.t, err)
 	return state
 }
+
+// Detached returns the attributes of a process that has no terminal.
+func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// Signal sends a signal to a child. Unlike os.Process.Signal, it has SIGINT and SIGTERM on Windows too.
+func Signal(t testing.TB, child *os.Process, s syscall.Signal) {
+	t.Helper()
+	require.NoError(t, child.Signal(s))
+}
