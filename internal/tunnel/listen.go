@@ -8,6 +8,7 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/sshdial/sshdial/internal/errno"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/link"
 )
@@ -35,7 +36,7 @@ func listenLocally(ctx context.Context, address string, replaceSocket bool) (net
 		network = map[bool]string{true: "tcp4", false: "tcp6"}[ip.Is4()]
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, network, net.JoinHostPort(host, port))
-	if errors.Is(err, syscall.EADDRINUSE) {
+	if errno.Is(err, syscall.EADDRINUSE) {
 		err = &fault.Error{Err: err, Hint: "choose another port, or 0 for a free one"}
 	}
 	return listener, err
@@ -43,7 +44,7 @@ func listenLocally(ctx context.Context, address string, replaceSocket bool) (net
 
 func listenOnSocket(ctx context.Context, path string) (net.Listener, error) {
 	listener, err := (&net.ListenConfig{Control: closeToOthers}).Listen(ctx, "unix", path)
-	if errors.Is(err, syscall.EADDRINUSE) {
+	if errno.Is(err, syscall.EADDRINUSE) {
 		err = &fault.Error{Err: err, Hint: "remove the file if nothing uses it; StreamLocalBindUnlink yes replaces an old socket"}
 	}
 	if err != nil {
