@@ -60,7 +60,7 @@ func unixWays(u libvirtURI) (ways []way) {
 		ways = append(ways, way{means: "unix", target: path, open: func(ctx context.Context, a attempt) (net.Conn, error) {
 			conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 			if err != nil {
-				return nil, connectFailure(ctx, err)
+				return nil, connectFailure(ctx, fault.ExplainSocketPath(err, path))
 			}
 			return a.life.own(conn), nil
 		}})

@@ -32,7 +32,7 @@ type Binding struct {
 // DialAgent connects to an agent and binds the connection. ctx covers set-up only.
 func DialAgent(ctx context.Context, socket string, binding Binding) (net.Conn, error) {
 	if socket == "" {
-		return nil, errors.New("SSH_AUTH_SOCK is not set")
+		return nil, errors.New(noAgent)
 	}
 	socket, err := account.ExpandTilde(socket)
 	if err != nil {
@@ -40,7 +40,7 @@ func DialAgent(ctx context.Context, socket string, binding Binding) (net.Conn, e
 	}
 	conn, err := dialAgent(ctx, socket)
 	if err != nil || binding.HostKey == nil {
-		return conn, err
+		return conn, fault.ExplainSocketPath(err, socket)
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	_, err = clientOf(conn).Extension("session-bind@openssh.com", ssh.Marshal(binding))

@@ -10,6 +10,8 @@ import (
 	"syscall"
 )
 
+const noAgent = "SSH_AUTH_SOCK is not set"
+
 func dialAgent(ctx context.Context, socket string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "unix", socket)
 }

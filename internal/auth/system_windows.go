@@ -15,6 +15,8 @@ import (
 	"github.com/sshdial/sshdial/internal/await"
 )
 
+const noAgent = "SSH_AUTH_SOCK is not set, and the service ssh-agent is not running"
+
 // dialAgent reaches a named pipe, a socket of Git for Windows or Cygwin, or a Unix socket.
 func dialAgent(ctx context.Context, socket string) (net.Conn, error) {
 	if pipe := filepath.FromSlash(socket); strings.HasPrefix(strings.ToLower(pipe), `\\.\pipe\`) {

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
 )
 
 // A control is one connection to a master's socket. One goroutine uses it at a time, but any may close it.
@@ -83,7 +84,7 @@ func (c *control) send(m message, files ...*os.File) error {
 func dialSocket(ctx context.Context, path string) (*net.UnixConn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 	if err != nil {
-		return nil, err
+		return nil, fault.ExplainSocketPath(err, path)
 	}
 	return conn.(*net.UnixConn), nil
 }

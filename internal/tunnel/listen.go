@@ -48,7 +48,7 @@ func listenOnSocket(ctx context.Context, path string) (net.Listener, error) {
 		err = &fault.Error{Err: err, Hint: "remove the file if nothing uses it; StreamLocalBindUnlink yes replaces an old socket"}
 	}
 	if err != nil {
-		return nil, err
+		return nil, fault.ExplainSocketPath(err, path)
 	}
 	if err := os.Chmod(path, 0o600); err != nil {
 		return nil, errors.Join(err, listener.Close())
