@@ -2,17 +2,15 @@ package sshconfig
 
 import (
 	"os"
-	"runtime"
 	"strings"
 )
 
-// DefaultAgent returns the agent to use when nothing names one: SSH_AUTH_SOCK, else the Windows pipe, else "".
+// DefaultAgent returns the agent to use when nothing names one: SSH_AUTH_SOCK, else Windows' service if it runs, else "".
 func DefaultAgent() string {
-	socket := os.Getenv("SSH_AUTH_SOCK")
-	if socket == "" && runtime.GOOS == "windows" {
-		return `\\.\pipe\openssh-ssh-agent`
+	if socket := os.Getenv("SSH_AUTH_SOCK"); socket != "" {
+		return socket
 	}
-	return socket
+	return systemAgent()
 }
 
 // agentVariable reads the form $NAME.

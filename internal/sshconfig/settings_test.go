@@ -202,7 +202,11 @@ func TestTheDefaultAgentNeverStandsInForANamedOne(t *testing.T) {
 
 func TestOnlyWindowsHasAnAgentWithoutSSHAuthSock(t *testing.T) {
 	t.Setenv("SSH_AUTH_SOCK", "")
-	assert.Equal(t, runtime.GOOS == "windows", DefaultAgent() != "")
+	if runtime.GOOS == "windows" {
+		assert.Contains(t, []string{"", `\\.\pipe\openssh-ssh-agent`}, DefaultAgent(), "as its service runs or not")
+	} else {
+		assert.Empty(t, DefaultAgent())
+	}
 }
 
 func TestSetEnvBeatsSendEnv(t *testing.T) {

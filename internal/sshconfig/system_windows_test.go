@@ -1,6 +1,7 @@
 package sshconfig
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -64,4 +65,11 @@ func TestMatchExecKeepsTheCommandInterpreter(t *testing.T) {
 	assert.Equal(t, 2222, s.Port)
 	assert.NotEqual(t, "nobody", s.User)
 	assert.FileExists(t, marker)
+}
+
+func TestAnAgentsPipeIsSeenWithoutConnectingToIt(t *testing.T) {
+	pipe := rig.ServeAgent(t, func(net.Conn) { t.Error("connected") })
+
+	assert.True(t, pipeExists(pipe))
+	assert.False(t, pipeExists(pipe+"-absent"))
 }
