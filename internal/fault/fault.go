@@ -32,6 +32,7 @@ var (
 	ErrAuth             = errors.New("login refused")
 	ErrForwardingDenied = errors.New("the server forbids forwarding")
 	ErrConnectionLost   = errors.New("connection lost")
+	ErrStillRunning     = errors.New("the command may still be running")
 )
 
 // Error says what failed, on which host, why, and what to do next.

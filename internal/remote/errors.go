@@ -7,8 +7,10 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sshdial/sshdial/internal/errno"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/setting"
 )
 
 // The failures that the code above the seam acts on.
@@ -57,14 +59,14 @@ func DeniedError(to Addr, hint string, cause error) *fault.Error {
 
 // SocketError words a Unix socket that the server could not open, and gave no reason for.
 func SocketError(hop *route.Hop, to Addr, said string, cause error) *fault.Error {
-	hint := fmt.Sprintf("sshd gives no reason: the socket may be missing or stale, or closed to user %q, or AllowStreamLocalForwarding may be off (sshdial doctor can tell which)", hop.Settings.User)
+	hint := fault.Advise(
+		fmt.Sprintf("sshd gives no reason: the socket may be missing or stale, or closed to user %q, or AllowStreamLocalForwarding may be off", hop.Settings.User),
+		fault.Try("%s can tell which", setting.Diagnose))
 	if strings.HasPrefix(to.Host, "~") {
-		hint = "the server does not expand ~ in a socket's path: give the whole path"
+		hint = fault.Advise("the server does not expand ~ in a socket's path", fault.Try("give the whole path"))
 	}
-	return &fault.Error{
-		Stage: fault.Open, Hint: hint,
-		Err: fault.Worded(fmt.Sprintf("%v %s: %s", ErrSocketRefused, to, said), ErrSocketRefused, cause),
-	}
+	err := fault.Worded(fmt.Sprintf("%v %s: %s", ErrSocketRefused, to, said), ErrSocketRefused, cause)
+	return fault.WithHint(&fault.Error{Stage: fault.Open, Err: err}, hint)
 }
 
 // TargetError words a failed connect on the server. Only the server's text says why it failed, so this is
@@ -74,7 +76,7 @@ func TargetError(to Addr, said string, cause error) *fault.Error {
 	// A program on the server repeats the address, which may hold any of the words below.
 	switch text := strings.ToLower(strings.ReplaceAll(said, to.Host, "")); {
 	case strings.Contains(text, "refused"):
-		causes = append(causes, syscall.ECONNREFUSED)
+		causes = append(causes, errno.Portable(syscall.ECONNREFUSED))
 		hint = "nothing listens at that address as the server sees it: check the port, and that the service is running"
 	case strings.Contains(text, "too many open files"):
 		hint = "the server has run out of descriptors: keep fewer connections open, or raise its limit"

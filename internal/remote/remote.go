@@ -48,9 +48,6 @@ type Conn interface {
 	Close(cause *fault.Error)
 }
 
-// Traffic is a count of bytes in each direction.
-type Traffic struct{ Received, Sent int64 }
-
 // Stream is a byte stream through the server. As a [stream.Carrier] it reads io.EOF only for an end that
 // the server meant, and otherwise the Conn's Err. Its Close does not block: it tells the server, which
 // goes on passing on what it holds, and may be called more than once.

@@ -55,15 +55,16 @@ func (c Choices) made() bool { return len(c.Auth) > 0 || len(c.KnownHosts) > 0 |
 
 // Hop is one SSH server on the way, with all that applies to it.
 type Hop struct {
-	Name        string // for errors: the host as it was given, and its port unless that is 22
-	Settings    *sshconfig.Settings
-	Auth        auth.Chain
-	HostKeys    hostkey.Checker
-	Timeout     time.Duration
-	FirmTimeout bool          // the program set Timeout, so it also covers what ssh's ConnectTimeout leaves out
-	KeepAlive   time.Duration // negative: off
-	Silence     string        // why the terminal must not be used, if it must not
-	ControlPath string        // a ControlMaster that may serve in place of a login
+	Name         string // for errors: the host as it was given, and its port unless that is 22
+	Settings     *sshconfig.Settings
+	Auth         auth.Chain
+	HostKeys     hostkey.Checker
+	Timeout      time.Duration
+	FirmTimeout  bool          // the program set Timeout, so it also covers what ssh's ConnectTimeout leaves out
+	KeepAlive    time.Duration // negative: off
+	KeepAliveSet bool          // the user chose KeepAlive, so it applies to any server
+	Silence      string        // why the terminal must not be used, if it must not
+	ControlPath  string        // a ControlMaster that may serve in place of a login
 }
 
 // Addr is the address to connect to.
@@ -154,11 +155,12 @@ func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Me
 		r = r.forJumpHost()
 	}
 	hop := &Hop{
-		Name:        Name(query.Host, settings.Port),
-		Settings:    settings,
-		Timeout:     cmp.Or(r.Timeout, settings.ConnectTimeout, defaultTimeout),
-		FirmTimeout: r.Timeout != 0,
-		KeepAlive:   cmp.Or(r.KeepAlive, settings.ServerAliveInterval, defaultKeepAlive),
+		Name:         Name(query.Host, settings.Port),
+		Settings:     settings,
+		Timeout:      cmp.Or(r.Timeout, settings.ConnectTimeout, defaultTimeout),
+		FirmTimeout:  r.Timeout != 0,
+		KeepAliveSet: r.KeepAlive != 0 || settings.ServerAliveInterval != 0,
+		KeepAlive:    cmp.Or(r.KeepAlive, settings.ServerAliveInterval, defaultKeepAlive),
 	}
 	log := r.Log.With(slog.String("host", hop.Name))
 	hop.Auth = auth.Chain{Host: hop.Name, JumpHost: query.Jump, Explicit: r.Config.Auth, FromURI: r.URI.Auth, Order: r.Order, OrderOnly: r.OrderOnly, Settings: settings, Memory: memory, Log: log}
