@@ -1,0 +1,224 @@
+package login
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/hostkey"
+	"github.com/sshdial/sshdial/internal/remote"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/sshconn"
+)
+
+// signingPause is the longest that the clock stands still for one of an agent's signatures.
+const signingPause = 30 * time.Second
+
+// handshakeConfig is what all tries at one hop have in common.
+type handshakeConfig struct {
+	opts     Options
+	hop      *route.Hop
+	via      remote.Conn // nil for the first hop
+	progress *Progress
+	log      *slog.Logger
+}
+
+// A handshake is one try at one hop, from the TCP connect to the login.
+type handshake struct {
+	handshakeConfig
+	offered []string // the host key algorithms; nil until chosen
+
+	clock           *clock
+	transport       *sshconn.Transport
+	hostKey         atomic.Pointer[hostkey.Verdict]
+	dialerExplained atomic.Bool // the error of Options.Dial is one of ours, with its own hint
+	askedTrust      atomic.Bool
+	acceptedKey     []byte
+	hungUp          bool // while the person was typing a secret
+	bannerLines     int
+	remark          string // the latest banner that answered a credential
+}
+
+// run gives up on a program's callback that ignores its context, and leaves nothing else running.
+func (h *handshake) run(ctx context.Context) (*sshconn.Conn, error) {
+	ctx, clock, cancel := withClock(ctx, h.hop.Timeout)
+	defer cancel()
+	h.clock = clock
+
+	h.progress.Begin(fault.Connect, h.hop.Name, "connecting to "+h.hop.Addr()+h.hop.Origins())
+	var how string
+	t, err := await.Call(ctx, await.Grace, func() (t *sshconn.Transport, err error) {
+		t, how, err = h.connect(ctx)
+		return t, err
+	}, (*sshconn.Transport).Release)
+	if err != nil {
+		// The program's own dialer, such as a proxy's, knows best where it was held up.
+		if ctx.Err() != nil && !h.dialerExplained.Load() {
+			return nil, h.explainInterruption(ctx)
+		}
+		return nil, fault.At(fault.Connect, h.hop.Name, err)
+	}
+	h.transport = t
+	h.progress.Done("connected " + how + h.hop.Origins())
+
+	stop := context.AfterFunc(ctx, func() { _ = t.Close() })
+	c, err := await.Call(ctx, await.Grace, func() (*sshconn.Conn, error) { return h.negotiate(ctx) }, nil)
+	if !stop() {
+		// The transport is closed, and that ends a client that was just finished too.
+		err = h.explainInterruption(ctx)
+	}
+	if err != nil {
+		t.Release()
+		return nil, fault.At(h.progress.current().stage, h.hop.Name, err)
+	}
+	return c, nil
+}
+
+func (h *handshake) negotiate(ctx context.Context) (*sshconn.Conn, error) {
+	settings, t := h.hop.Settings, h.transport
+	h.progress.Begin(fault.Handshake, h.hop.Name, "waiting for the server's side of the handshake")
+	checker := h.checker()
+	if h.offered == nil && settings.HostKeyAlgorithmsFixed {
+		h.offered = settings.HostKeyAlgorithms
+	}
+	if h.offered == nil {
+		var err error
+		if h.offered, err = checker.Algorithms(ctx, settings.HostKeyAlgorithms); err != nil {
+			return nil, err
+		}
+	}
+	login := h.hop.Auth.Begin(ctx, h.peer())
+	defer login.Close()
+
+	conn, channels, requests, err := ssh.NewClientConn(t, h.hop.Addr(), &ssh.ClientConfig{
+		Config:            t.SSHConfig(settings),
+		User:              settings.User,
+		HostKeyAlgorithms: h.offered,
+		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return h.checkHostKey(ctx, checker, key) },
+		BannerCallback:    func(text string) error { return h.showBanner(text, login.Began()) },
+		AuthCallback:      login.Next,
+	})
+	if err != nil {
+		return nil, h.explainHandshake(err, login)
+	}
+	if negotiated, ok := conn.(ssh.AlgorithmsConnMetadata); ok {
+		used := negotiated.Algorithms()
+		h.log.Debug("algorithms", "kex", used.KeyExchange, "hostkey", used.HostKey, "cipher", used.Write.Cipher, "mac", used.Write.MAC)
+	}
+	h.progress.Done(fmt.Sprintf("logged in as %s with %s", settings.User, login.Succeeded()))
+	return sshconn.New(t, conn, channels, requests, sshconn.Config{
+		Hop: h.hop, Via: h.via, Log: h.opts.Log,
+		Restricted: h.hostKey.Load().Restricted, CertificateForbids: login.CertificateForbidsForwarding(),
+	}), nil
+}
+
+func (h *handshake) checker() hostkey.Checker {
+	checker := h.hop.HostKeys
+	if trust := h.opts.Trust; trust != nil {
+		checker.Trust = func(ctx context.Context, name string, key ssh.PublicKey) (bool, error) {
+			defer h.waitForPerson(ctx, "waiting for an answer on whether to trust the host key")()
+			h.askedTrust.Store(true)
+			return await.Catch(func() (bool, error) { return trust(ctx, name, key) })
+		}
+	}
+	return checker
+}
+
+func (h *handshake) checkHostKey(ctx context.Context, checker hostkey.Checker, key ssh.PublicKey) error {
+	// ssh does not allow a later key exchange to show another key either.
+	if h.hostKey.Load() != nil {
+		if bytes.Equal(key.Marshal(), h.acceptedKey) {
+			return nil
+		}
+		return fmt.Errorf("%w in the middle of the connection", fault.ErrHostKeyChanged)
+	}
+	_, version, _ := h.transport.Greeting()
+	h.progress.Done("the server is " + string(version))
+	h.progress.Begin(fault.HostKey, h.hop.Name, "checking the host key")
+	var remote net.Addr
+	if h.via == nil && h.opts.Dial == nil && h.hop.Settings.ProxyCommand == "" {
+		remote = h.transport.RemoteAddr()
+	}
+	verdict, err := checker.Check(ctx, remote, key)
+	if err != nil {
+		return fault.At(fault.HostKey, h.hop.Name, err)
+	}
+	h.acceptedKey = key.Marshal()
+	h.hostKey.Store(&verdict)
+	h.progress.Done(verdict.Detail)
+	h.progress.Begin(fault.Auth, h.hop.Name, "logging in as "+h.hop.Settings.User)
+	return nil
+}
+
+func (h *handshake) peer() auth.Peer {
+	t := h.transport
+	peer := auth.Peer{
+		Err: t.Err, Written: t.Written, HostProof: t.HostProof,
+		Restricted: func() error { return h.hostKey.Load().Restricted },
+		AgentWait:  h.hop.Timeout / 3,
+		AgentSigns: h.waitForAgent,
+	}
+	if h.opts.SecretOnTerminal {
+		peer.Silence = h.hop.Silence
+	}
+	if secret := h.opts.Secret; secret != nil {
+		peer.Ask = func(ctx context.Context, q auth.Question) (string, error) {
+			defer h.waitForPerson(ctx, "waiting for an answer at the prompt")()
+			answer, err := secret(ctx, q)
+			h.hungUp = err == nil && t.Err() != nil
+			return answer, err
+		}
+	}
+	return peer
+}
+
+func (h *handshake) waitForPerson(ctx context.Context, doing string) (answered func()) {
+	resume, before := h.clock.pause(), h.progress.current()
+	h.progress.at.Store(&position{before.stage, before.host, doing, before.began})
+	return func() {
+		resume()
+		// After a cancellation the position stays, to say what was interrupted.
+		if ctx.Err() == nil {
+			h.progress.at.Store(before)
+		}
+	}
+}
+
+// waitForAgent leaves a person the time to touch a token, however short ConnectTimeout is.
+func (h *handshake) waitForAgent() (signed func()) {
+	if h.hop.FirmTimeout {
+		return func() {}
+	}
+	resume := sync.OnceFunc(h.clock.pause())
+	limit := time.AfterFunc(signingPause, resume)
+	return func() {
+		limit.Stop()
+		resume()
+	}
+}
+
+// showBanner also keeps a banner that answers a credential: that is how sshd says that an account has expired.
+func (h *handshake) showBanner(text string, answersCredential bool) error {
+	const mostLines = 40
+	if answersCredential {
+		h.remark = fault.Clip(strings.Join(strings.Fields(text), " "), 300)
+	}
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" && h.bannerLines < mostLines {
+			h.bannerLines++
+			h.log.Info("the server says", "text", fault.Escape(fault.Clip(line, 300)))
+		}
+	}
+	return nil
+}

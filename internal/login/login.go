@@ -1,0 +1,110 @@
+// Package login turns a route into a connection: at each hop it connects, checks the host key and logs in,
+// within the hop's timeout, and explains a failure. It keeps nothing between logins.
+//
+// Dial owns what it has opened until it returns the last hop's connection, which then owns the hops before it.
+// The only lock is that of a handshake's clock.
+package login
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"slices"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/hostkey"
+	"github.com/sshdial/sshdial/internal/openssh"
+	"github.com/sshdial/sshdial/internal/remote"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/tty"
+)
+
+// maxRepeats bounds the handshakes that one login may start afresh at one hop.
+const maxRepeats = 5
+
+// Options are the program's part in a login. The functions may be nil.
+type Options struct {
+	Dial   func(ctx context.Context, network, addr string) (net.Conn, error) // opens the first hop
+	Trust  func(ctx context.Context, name string, key ssh.PublicKey) (bool, error)
+	Secret func(ctx context.Context, q auth.Question) (string, error)
+	Log    *slog.Logger
+
+	SecretOnTerminal bool // Secret is TerminalPrompt's, which BatchMode and no_tty silence
+	OwnLogin         bool // log in to the destination, even if the user has a ControlMaster for it
+	NoMaster         bool // the same at every hop
+}
+
+// Dial logs in to each hop through the one before, starting after the last that has a live ControlMaster.
+// It keeps progress up to date. Its errors are of type *fault.Error.
+func Dial(ctx context.Context, hops []*route.Hop, opts Options, progress *Progress) (remote.Conn, error) {
+	conn, hops := joinMaster(ctx, hops, opts, progress)
+	for _, hop := range hops {
+		next, err := logIn(ctx, handshakeConfig{opts: opts, hop: hop, via: conn, progress: progress, log: hop.Auth.Log})
+		if err != nil {
+			if conn != nil {
+				conn.Close(&fault.Error{Stage: fault.Open, Host: conn.Hop().Name, Err: net.ErrClosed})
+			}
+			return nil, err
+		}
+		conn = next
+	}
+	return conn, nil
+}
+
+// joinMaster returns the last hop's ControlMaster that answers, or nil, and the hops after it.
+func joinMaster(ctx context.Context, hops []*route.Hop, opts Options, progress *Progress) (remote.Conn, []*route.Hop) {
+	for i, hop := range slices.Backward(hops) {
+		if hop.ControlPath == "" || opts.NoMaster || opts.OwnLogin && i == len(hops)-1 {
+			continue
+		}
+		progress.Begin(fault.Connect, hop.Name, "joining the ControlMaster")
+		if conn, err := openssh.Join(ctx, hop, opts.Log); err == nil {
+			progress.Done("joined the ControlMaster at " + hop.ControlPath + ", which has checked the host and logged in")
+			return conn, hops[i+1:]
+		}
+	}
+	return nil, hops
+}
+
+// logIn runs handshakes until one succeeds, or another would not help.
+func logIn(ctx context.Context, cfg handshakeConfig) (remote.Conn, error) {
+	if cfg.hop.Silence != "" {
+		ctx = tty.Silence(ctx, cfg.hop.Silence)
+	}
+	var (
+		offered     []string
+		pinMismatch error
+	)
+	for repeats := 0; ; repeats++ {
+		h := &handshake{handshakeConfig: cfg, offered: offered}
+		conn, err := h.run(ctx)
+		if err == nil {
+			return conn, nil
+		}
+		if _, noOtherKey := errors.AsType[*ssh.AlgorithmNegotiationError](err); noOtherKey && pinMismatch != nil {
+			return nil, pinMismatch
+		}
+		if ctx.Err() != nil || repeats == maxRepeats {
+			return nil, err
+		}
+		if errors.Is(err, errAnswerCameLate) {
+			h.log.Debug("the server hung up during the prompt: logging in again with the answer")
+			continue
+		}
+		if !errors.Is(err, fault.ErrHostKeyChanged) {
+			return nil, err
+		}
+		// A fingerprint does not tell its key's type, so the server's other keys get their turn.
+		pinMismatch = cmp.Or(pinMismatch, err)
+		if offered = hostkey.OtherAlgorithms(err, h.offered); len(offered) == 0 {
+			return nil, pinMismatch
+		}
+	}
+}
+
+var errAnswerCameLate = errors.New("the server hung up during the prompt")
