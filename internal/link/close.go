@@ -72,7 +72,7 @@ func (l *Link) shutDown() error {
 	group.Wait()
 	written := map[*client][]*stream.Conn{}
 	for conn, c := range conns {
-		if _ = conn.Close(); conn.Backlog().Accepted > 0 {
+		if _ = conn.Close(); conn.Backlog().Sent+conn.Backlog().Unsent > 0 {
 			written[c] = append(written[c], conn)
 		}
 	}
@@ -152,7 +152,7 @@ func timeToPassOn(held int64) time.Duration { return time.Duration(held) * time.
 func backlogs(conns []*stream.Conn) (sent int64, unsent bool, held int64) {
 	for _, conn := range conns {
 		backlog := conn.Backlog()
-		sent, unsent, held = sent+backlog.Sent, unsent || backlog.Sent < backlog.Accepted, max(held, min(backlog.Sent, window))
+		sent, unsent, held = sent+backlog.Sent, unsent || backlog.Unsent > 0, max(held, min(backlog.Sent, window))
 	}
 	return sent, unsent, held
 }
@@ -161,8 +161,8 @@ func backlogs(conns []*stream.Conn) (sent int64, unsent bool, held int64) {
 func (c *client) noteDrop(backlog stream.Backlog) {
 	cause := c.err()
 	// A conn that was answered after its last write, as an idle one in a pool is, had nothing on its way.
-	idle := backlog.Answered && backlog.Sent == backlog.Accepted && errors.Is(cause, fault.ErrConnectionLost)
-	if cause == nil || errors.Is(cause, errClosed) || backlog.Accepted == 0 || backlog.Told || idle {
+	idle := backlog.InFlight == 0 && errors.Is(cause, fault.ErrConnectionLost)
+	if cause == nil || errors.Is(cause, errClosed) || backlog.Sent+backlog.Unsent == 0 || backlog.Waived || idle {
 		return
 	}
 	if !c.dropped.Swap(true) {

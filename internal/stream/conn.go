@@ -1,68 +1,83 @@
 // Package stream makes an SSH channel or a process behave like a socket, and relays between sockets.
+// Each Conn has one lock, which guards its queues and state, and is never held during a call to its Carrier that can block.
 package stream
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"net"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 )
 
 // A Carrier moves a Conn's bytes. Any of its calls may block for as long as the peer is silent.
-// One goroutine calls Read and one the rest, but Close may come at any time.
+// One goroutine calls Read and one Write and CloseWrite, but Close may come at any time, and again.
 type Carrier interface {
 	// Read returns io.EOF only for an end that the peer meant.
 	io.Reader
 	// Write returns syscall.EPIPE when the peer has stopped reading.
 	io.Writer
 	CloseWrite() error
-	// Close returns once the peer has taken what was written, or never will.
 	io.Closer
 	// Err says, without blocking, why the carrier is broken, if it is.
 	Err() error
+}
+
+// An EndWatcher is a Carrier that can tell a meant end from a loss only if it sees the end arrive.
+type EndWatcher interface {
+	// WatchEnd is called, and must not block, whenever Read will not be called for a while.
+	WatchEnd()
 }
 
 // discardLimit is how much a closed Conn reads and drops while its last bytes wait to be sent. It is far
 // more than the buffers on the way can hold, so only a peer that talks and never listens reaches it.
 const discardLimit = 64 << 20
 
+// brokenReadWait bounds the wait for a broken carrier's next bytes. It has them already, so only one that is stuck is slow.
+const brokenReadWait = 2 * time.Second
+
 // Conn is a net.Conn over a Carrier. As the kernel does for a socket, it keeps a bounded queue each way,
 // and only its own goroutines touch the carrier. That is what lets deadlines and Close interrupt a caller.
 type Conn struct {
 	carrier       Carrier
 	local, remote net.Addr
-	onDone        func()
+	finish        func(*Conn) // takes over the carrier at Close
+	flushed       chan struct{}
+	broken        chan struct{}
 	done          chan struct{}
 
-	writeTurn sync.Mutex // keeps concurrent Writes whole
+	writeTurn sync.Mutex // keeps concurrent Writes whole; taken before mu
 
-	mu                          sync.Mutex
+	mu                          sync.Mutex // guards the fields below
 	readable, writable, drained sync.Cond
 	readDeadline, writeDeadline deadline
+	brokenDeadline              deadline // runs while a reader waits on a broken carrier
 	in, out                     queue
-	readErr, writeErr           error
+	readErr, writeErr, breakErr error
 	sending                     bool // the send goroutine is running
 	writeClosed, sentEOF        bool
 	closed                      bool
-	openHalves                  int
-	backlog                     Backlog
+	count                       counters
 }
 
-// Backlog tells how far a Conn's writes have come.
-type Backlog struct {
-	Accepted int64 // by Write
-	Sent     int64 // to the carrier
-	Answered bool  // the peer has spoken since the latest Write
-	Told     bool  // Read or Write has returned the carrier's failure
-}
-
-// New starts a Conn. onDone, which may be nil, is called after Done is closed.
+// New starts a Conn that closes its carrier once it has been closed and flushed. onDone, which may be nil, is called after that.
 func New(carrier Carrier, local, remote net.Addr, onDone func()) *Conn {
-	c := &Conn{carrier: carrier, local: local, remote: remote, onDone: onDone, done: make(chan struct{}), openHalves: 2}
+	return NewOwned(carrier, local, remote, func(c *Conn) {
+		<-c.Flushed()
+		_ = carrier.Close()
+		if onDone != nil {
+			onDone()
+		}
+	})
+}
+
+// NewOwned starts a Conn whose owner decides how it ends. Close starts finish on a new goroutine, and finish must close the carrier.
+func NewOwned(carrier Carrier, local, remote net.Addr, finish func(*Conn)) *Conn {
+	c := &Conn{
+		carrier: carrier, local: local, remote: remote, finish: finish,
+		flushed: make(chan struct{}), broken: make(chan struct{}), done: make(chan struct{}),
+	}
 	c.readable.L, c.writable.L, c.drained.L = &c.mu, &c.mu, &c.mu
 	go c.receive()
 	return c
@@ -70,24 +85,27 @@ func New(carrier Carrier, local, remote net.Addr, onDone func()) *Conn {
 
 // receive fills the inbound queue. After Close it discards, since a peer that cannot write may never read.
 func (c *Conn) receive() {
-	defer c.endHalf()
-	for size, discarded := smallChunk, 0; ; {
+	watcher, _ := c.carrier.(EndWatcher)
+	for size := smallChunk; ; {
 		next := newChunk(size)
 		n, err := c.carrier.Read(next.buf)
 		next.end, size = n, next.sizeAfter(n)
 
 		c.mu.Lock()
-		if n > 0 && !c.closed {
+		if n > 0 && !c.closed && c.readErr == nil {
 			c.in.push(next)
-			c.backlog.Answered = true
+			c.count.sentAtArrival = c.count.offered
 		} else {
 			next.release()
-			if discarded += n; discarded > discardLimit && discarded-n <= discardLimit {
-				go c.carrier.Close()
-			}
+			c.discard(int64(n))
 		}
-		c.readErr = err
+		if c.readErr == nil {
+			c.readErr = err
+		}
 		c.readable.Broadcast()
+		if watcher != nil && c.in.full() {
+			watcher.WatchEnd()
+		}
 		for err == nil && c.in.full() {
 			c.drained.Wait()
 		}
@@ -95,6 +113,14 @@ func (c *Conn) receive() {
 		if err != nil {
 			return
 		}
+	}
+}
+
+// discard counts bytes that nobody will read. c.mu must be held.
+func (c *Conn) discard(n int64) {
+	wasWithinLimit := c.count.discarded <= discardLimit
+	if c.count.discarded += n; wasWithinLimit && c.count.discarded > discardLimit {
+		go c.carrier.Close()
 	}
 }
 
@@ -109,7 +135,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n := c.in.take(p)
-	c.drained.Signal()
+	c.consumed()
 	return n, nil
 }
 
@@ -125,7 +151,7 @@ func (c *Conn) WriteTo(w io.Writer) (total int64, err error) {
 			return total, err
 		}
 		next := c.in.pop()
-		c.drained.Signal()
+		c.consumed()
 		c.mu.Unlock()
 
 		n, err := w.Write(next.bytes())
@@ -139,15 +165,32 @@ func (c *Conn) WriteTo(w io.Writer) (total int64, err error) {
 	}
 }
 
-// awaitInput returns nil once the inbound queue holds something.
+// consumed is called, with c.mu held, when the caller has taken bytes from the inbound queue.
+func (c *Conn) consumed() {
+	if c.in.empty() {
+		c.count.answered = c.count.sentAtArrival
+	}
+	if c.breakErr != nil {
+		c.brokenDeadline.set(time.Time{}, &c.readable)
+	}
+	c.drained.Signal()
+}
+
+// awaitInput returns nil once the inbound queue holds something. c.mu must be held.
 func (c *Conn) awaitInput() error {
 	for {
 		if err := c.readInterrupted(); err != nil || !c.in.empty() {
 			return err
 		}
+		if c.readErr == nil && c.brokenDeadline.passed() {
+			c.readErr = c.breakErr
+		}
 		if c.readErr != nil {
-			c.backlog.Told = c.backlog.Told || !errors.Is(c.readErr, io.EOF)
+			c.count.told = c.count.told || !errors.Is(c.readErr, io.EOF)
 			return c.readErr
+		}
+		if c.breakErr != nil && c.brokenDeadline.at.IsZero() {
+			c.brokenDeadline.set(time.Now().Add(brokenReadWait), &c.readable)
 		}
 		c.readable.Wait()
 	}
@@ -163,102 +206,22 @@ func (c *Conn) readInterrupted() error {
 	return nil
 }
 
-// Write implements net.Conn. The bytes that it counts are sent even if Close follows at once.
-func (c *Conn) Write(p []byte) (n int, err error) {
-	c.writeTurn.Lock()
-	defer c.writeTurn.Unlock()
+// Break tells the Conn that its carrier has failed with err, so that no caller waits for a carrier that is stuck.
+// What the carrier had received is still read, and so is an end that came before the failure.
+func (c *Conn) Break(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for {
-		if err := c.writeRefused(); err != nil {
-			return n, err
-		}
-		if put := c.out.put(p[n:]); put > 0 {
-			n += put
-			c.backlog.Accepted += int64(put)
-			c.backlog.Answered = false
-			c.startSending()
-		}
-		if n == len(p) {
-			return n, nil
-		}
-		c.writable.Wait()
+	if c.breakErr != nil {
+		return
 	}
-}
-
-func (c *Conn) writeRefused() error {
-	switch {
-	case c.closed:
-		return c.closedError("write")
-	case c.writeDeadline.passed():
-		return c.opError("write", os.ErrDeadlineExceeded)
-	case c.writeClosed || errors.Is(c.writeErr, syscall.EPIPE):
-		return c.opError("write", syscall.EPIPE)
-	}
-	err := cmp.Or(c.writeErr, c.carrier.Err())
-	c.backlog.Told = c.backlog.Told || err != nil
-	return err
-}
-
-func (c *Conn) startSending() {
-	if !c.sending {
-		c.sending = true
-		go c.send()
-	}
-}
-
-// send empties the outbound queue and then passes on CloseWrite and Close. An idle Conn does without it.
-func (c *Conn) send() {
-	c.mu.Lock()
-	for {
-		switch {
-		case !c.out.empty():
-			c.sendChunk()
-		case c.writeClosed && !c.sentEOF:
-			c.sentEOF = true
-			c.mu.Unlock()
-			_ = c.carrier.CloseWrite() // a broken carrier shows in Read
-			c.mu.Lock()
-		case c.closed:
-			c.mu.Unlock()
-			_ = c.carrier.Close()
-			c.endHalf()
-			return
-		default:
-			c.sending = false
-			c.mu.Unlock()
-			return
-		}
-	}
-}
-
-// sendChunk is called with the lock held, and lets go of it while it writes.
-func (c *Conn) sendChunk() {
-	next := c.out.pop()
-	c.writable.Broadcast()
-	c.mu.Unlock()
-	n, err := c.carrier.Write(next.bytes())
-	next.release()
-	c.mu.Lock()
-	c.backlog.Sent += int64(n)
-	if err != nil {
-		c.writeErr = err
-		c.out.clear()
-		c.writable.Broadcast()
-	}
-}
-
-// CloseWrite ends the outbound stream after what has been written. Reading goes on.
-func (c *Conn) CloseWrite() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.breakErr = err
+	close(c.broken)
+	c.out.clear()
 	if c.closed {
-		return c.closedError("close")
+		c.markFlushed()
 	}
-	c.writeClosed = true
+	c.readable.Broadcast()
 	c.writable.Broadcast()
-	c.startSending()
-	return c.carrier.Err()
 }
 
 // Close returns at once. What Write accepted goes on being sent.
@@ -271,50 +234,35 @@ func (c *Conn) Close() error {
 	c.closed, c.writeClosed = true, true
 	c.in.clear()
 	c.readDeadline.set(time.Time{}, &c.readable)
+	c.brokenDeadline.set(time.Time{}, &c.readable)
 	c.writeDeadline.set(time.Time{}, &c.writable)
 	c.readable.Broadcast()
 	c.writable.Broadcast()
 	c.drained.Signal()
-	c.startSending()
+	if c.breakErr != nil {
+		c.markFlushed()
+	} else {
+		c.startSending()
+	}
+	go func() {
+		defer close(c.done)
+		c.finish(c)
+	}()
 	return nil
 }
 
-// Abort is Close for a caller that is owed no delivery.
+// Abort is Close for a caller that is owed no delivery. It sends no end of stream, and may follow Close.
 func (c *Conn) Abort() {
 	c.mu.Lock()
 	c.out.clear()
-	c.backlog.Accepted = 0
-	c.sentEOF = true
-	if c.sending && !c.closed {
-		go c.carrier.Close() // interrupts a blocked write
-	}
+	c.count.aborted, c.sentEOF = true, true
+	c.markFlushed()
 	c.mu.Unlock()
 	_ = c.Close()
 }
 
-func (c *Conn) endHalf() {
-	c.mu.Lock()
-	c.openHalves--
-	done := c.openHalves == 0
-	c.mu.Unlock()
-	if !done {
-		return
-	}
-	close(c.done)
-	if c.onDone != nil {
-		c.onDone()
-	}
-}
-
 // Done is closed once the Conn is closed and has let go of the carrier.
 func (c *Conn) Done() <-chan struct{} { return c.done }
-
-// Backlog tells how far the writes have come.
-func (c *Conn) Backlog() Backlog {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.backlog
-}
 
 // LocalAddr implements net.Conn.
 func (c *Conn) LocalAddr() net.Addr { return c.local }

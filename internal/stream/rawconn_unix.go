@@ -4,6 +4,7 @@ package stream
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"syscall"
@@ -20,17 +21,15 @@ type rawConn struct{ *Conn }
 // rawLoan is how many bytes a callback sees at once; any socket buffer holds them.
 const rawLoan = 2048
 
-func (c rawConn) Control(f func(fd uintptr)) error {
+// Control fails, since what it is used for, such as asking for the peer's credentials or setting an option,
+// would be answered by the lent socket and not by the real one on the server.
+func (c rawConn) Control(func(fd uintptr)) error {
 	c.mu.Lock()
-	closed := c.closed
-	c.mu.Unlock()
-	if closed {
+	defer c.mu.Unlock()
+	if c.closed {
 		return c.closedError("raw-control")
 	}
-	return withSocketPair(func(lent, _ int) error {
-		f(uintptr(lent))
-		return nil
-	})
+	return c.opError("raw-control", fmt.Errorf("%w: a conn through SSH has no socket of its own", errors.ErrUnsupported))
 }
 
 func (c rawConn) Read(f func(fd uintptr) bool) error {
@@ -84,7 +83,7 @@ func (c rawConn) consume(n int) {
 	defer c.mu.Unlock()
 	if n > 0 && !c.in.empty() {
 		c.in.skip(min(n, len(c.in.head.bytes())))
-		c.drained.Signal()
+		c.consumed()
 	}
 }
 

@@ -24,7 +24,7 @@ func Relay(socket, conn net.Conn, broke func(error)) {
 		case <-brokenOf(conn):
 			// The download is whole, and a reset could take its end with it.
 			if broke != nil {
-				broke(conn.(*Conn).carrier.Err())
+				broke(conn.(*Conn).breakErr) // set before the channel was closed
 			}
 		}
 	}
@@ -43,9 +43,7 @@ func Relay(socket, conn net.Conn, broke func(error)) {
 // brokenOf returns a channel that is closed when conn's carrier breaks, or nil if that cannot be known.
 func brokenOf(conn net.Conn) <-chan struct{} {
 	if c, ok := conn.(*Conn); ok {
-		if carrier, ok := c.carrier.(interface{ Broken() <-chan struct{} }); ok {
-			return carrier.Broken()
-		}
+		return c.broken
 	}
 	return nil
 }

@@ -1,0 +1,151 @@
+package stream
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"syscall"
+
+	"github.com/sshdial/sshdial/internal/await"
+)
+
+// counters are positions in the outbound stream, and what else Backlog is made from.
+type counters struct {
+	accepted      int64 // by Write
+	offered       int64 // to the carrier, the write in progress included, since a reply can beat its return
+	sent          int64 // taken by the carrier
+	sentAtArrival int64 // offered, when the latest input arrived
+	answered      int64 // sentAtArrival, when the caller had read that input
+	discarded     int64
+	told, aborted bool
+}
+
+// Backlog tells how far a Conn's writes have come.
+type Backlog struct {
+	Sent   int64 // all bytes that the carrier has taken
+	Unsent int64 // those that Write accepted and the carrier has not taken
+
+	// InFlight counts the bytes written since the last that the peer has answered. An answer is
+	// input that arrived after those were sent, and that the caller has read.
+	InFlight int64
+
+	Discarded int64 // input since Close
+	Waived    bool  // nothing is owed: the Conn was aborted, or Read or Write has returned the carrier's failure
+}
+
+// Backlog tells how far the writes have come.
+func (c *Conn) Backlog() Backlog {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := c.count
+	return Backlog{
+		Sent: n.sent, Unsent: n.accepted - n.sent, InFlight: n.accepted - n.answered,
+		Discarded: n.discarded, Waived: n.told || n.aborted,
+	}
+}
+
+// Write implements net.Conn. The bytes that it counts are sent even if Close follows at once.
+func (c *Conn) Write(p []byte) (n int, err error) {
+	c.writeTurn.Lock()
+	defer c.writeTurn.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for {
+		if err := c.writeRefused(); err != nil {
+			return n, err
+		}
+		if put := c.out.put(p[n:]); put > 0 {
+			n += put
+			c.count.accepted += int64(put)
+			c.startSending()
+		}
+		if n == len(p) {
+			return n, nil
+		}
+		c.writable.Wait()
+	}
+}
+
+func (c *Conn) writeRefused() error {
+	switch {
+	case c.closed:
+		return c.closedError("write")
+	case c.writeDeadline.passed():
+		return c.opError("write", os.ErrDeadlineExceeded)
+	case c.writeClosed || errors.Is(c.writeErr, syscall.EPIPE):
+		return c.opError("write", syscall.EPIPE)
+	}
+	err := cmp.Or(c.writeErr, c.breakErr, c.carrier.Err())
+	c.count.told = c.count.told || err != nil
+	return err
+}
+
+// CloseWrite ends the outbound stream after what has been written. Reading goes on.
+func (c *Conn) CloseWrite() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return c.closedError("close")
+	}
+	c.writeClosed = true
+	c.writable.Broadcast()
+	c.startSending()
+	return c.carrier.Err()
+}
+
+// Flushed is closed once the Conn is closed and has nothing more for the carrier: all is sent, or never will be.
+func (c *Conn) Flushed() <-chan struct{} { return c.flushed }
+
+// markFlushed is called with c.mu held.
+func (c *Conn) markFlushed() {
+	if !await.Happened(c.flushed) {
+		close(c.flushed)
+	}
+}
+
+// startSending is called with c.mu held.
+func (c *Conn) startSending() {
+	if !c.sending {
+		c.sending = true
+		go c.send()
+	}
+}
+
+// send empties the outbound queue and then passes on the end of the stream. An idle Conn does without it.
+func (c *Conn) send() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for {
+		switch {
+		case !c.out.empty():
+			c.sendChunk()
+		case c.writeClosed && !c.sentEOF && c.breakErr == nil:
+			c.sentEOF = true
+			c.mu.Unlock()
+			_ = c.carrier.CloseWrite() // a broken carrier shows in Read
+			c.mu.Lock()
+		default:
+			if c.sending = false; c.closed {
+				c.markFlushed()
+			}
+			return
+		}
+	}
+}
+
+// sendChunk is called with c.mu held, and lets go of it while it writes.
+func (c *Conn) sendChunk() {
+	next := c.out.pop()
+	c.count.offered += int64(len(next.bytes()))
+	c.writable.Broadcast()
+	c.mu.Unlock()
+	n, err := c.carrier.Write(next.bytes())
+	next.release()
+	c.mu.Lock()
+	c.count.sent += int64(n)
+	if err != nil {
+		c.writeErr = err
+		c.out.clear()
+		c.writable.Broadcast()
+	}
+}
