@@ -1,0 +1,242 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/remote"
+)
+
+// A laptop wakes, or a NAT forgets a flow, and the connection is dead without a word. Keepalives would take
+// a minute to say so. These times, and a login, add up to under 5 s.
+const (
+	// checkAfter is how long an open may go unanswered before the connection is checked.
+	checkAfter = 500 * time.Millisecond
+	// pingWait is how long the check's ping may then take before a new login races it.
+	pingWait = 2 * time.Second
+	// recheckAfter is the pause between checks while an open waits for a slow target.
+	recheckAfter = 3 * time.Second
+	// replaceInterval is the pause between logins while the server cannot be reached at all.
+	replaceInterval = 500 * time.Millisecond
+)
+
+// errReplaced interrupts work that waits on a silent connection, once there is a new one for it.
+var errReplaced = fmt.Errorf("%w: the server fell silent", fault.ErrConnectionLost)
+
+// A check finds out whether a connection still works. All who wait on that connection share it.
+type check struct {
+	suspect chan struct{} // closed when the connection seems dead
+	done    chan struct{} // closed once err is set
+	// err is nil if the connection is alive or has ended by itself, errReplaced, or else how long it was silent.
+	err error
+}
+
+// try calls open, and checks the connection if that takes long. It also reports whether open had called Commit.
+func (p *Pool) try(ctx context.Context, lease *Lease, open Open) (committed bool, err error) {
+	if open == nil {
+		lease.Commit()
+		return true, nil
+	}
+	c, received := lease.conn, lease.conn.Traffic().Received
+	opening, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	timer := time.AfterFunc(checkAfter, func() { p.superviseOpen(opening, abort, lease) })
+	err = open(opening, lease)
+	unchecked := timer.Stop()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	committed, lease.committed = lease.committed, err == nil
+	if err == nil || opening.Err() == nil {
+		return committed, err
+	}
+	switch {
+	case ctx.Err() == nil:
+		err = errors.Unwrap(context.Cause(opening)) // the check's verdict
+	case c.check != nil && await.Happened(c.check.suspect):
+		err = silenceError(c, fmt.Errorf("%w while the server was silent", await.Cause(ctx)))
+	// Callers that all give up sooner than checkAfter must not keep a dead connection in use.
+	case unchecked && c.Traffic().Received == received:
+		p.startCheck(c)
+	}
+	return committed, err
+}
+
+func silenceError(c *connection, err error) *fault.Error {
+	return &fault.Error{Stage: fault.Connect, Host: c.Hop().Name, Err: err, Hint: "the connection is busy or dead: keepalives will tell which"}
+}
+
+// superviseOpen checks lease's connection until the open has ended, and aborts the open if the connection is silent.
+func (p *Pool) superviseOpen(opening context.Context, abort context.CancelCauseFunc, lease *Lease) {
+	for {
+		err := p.verify(opening, lease.conn)
+		p.mu.Lock()
+		if err != nil && !lease.committed {
+			abort(await.Own(err))
+		}
+		p.mu.Unlock()
+		if err != nil || !await.Sleep(opening, recheckAfter) {
+			return
+		}
+	}
+}
+
+// Verify returns nil once the main connection, if there is one, has answered, ended or been replaced.
+// A server that cannot be asked is taken to be there.
+func (p *Pool) Verify(ctx context.Context) error {
+	p.mu.Lock()
+	c := p.main
+	usable := c.usable()
+	p.mu.Unlock()
+	if !usable || c.Ping() == nil {
+		return nil
+	}
+	err := p.verify(ctx, c)
+	if ctx.Err() != nil {
+		return fault.At(fault.Connect, c.Hop().Name, fmt.Errorf("%w while checking that the server still answers", await.Cause(ctx)))
+	}
+	if errors.Is(err, errReplaced) {
+		return nil
+	}
+	return err
+}
+
+// verify returns the result of a check of c, or nil if ctx ends first.
+func (p *Pool) verify(ctx context.Context, c *connection) error {
+	p.mu.Lock()
+	running := p.startCheck(c)
+	p.mu.Unlock()
+	if running == nil {
+		return nil
+	}
+	select {
+	case <-running.done:
+		return running.err
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// startCheck returns c's check, which it starts unless there is one. It returns nil during the shutdown. p.mu must be held.
+func (p *Pool) startCheck(c *connection) *check {
+	if c.check != nil || p.life.Err() != nil {
+		return c.check
+	}
+	running := &check{suspect: make(chan struct{}), done: make(chan struct{})}
+	c.check = running
+	p.work.Go(func() {
+		running.err = p.runCheck(c, running)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if !errors.Is(running.err, errReplaced) {
+			c.check = nil
+		}
+		close(running.done)
+	})
+	return running
+}
+
+func (p *Pool) runCheck(c *connection, running *check) error {
+	answered := c.Ping()
+	// Without a ping, a slow target looks like a dead link. One needless login is enough.
+	if answered == nil && c.replacement && time.Since(c.born) < c.Hop().Timeout {
+		return nil
+	}
+	silent, stop := p.whileSilent(c, answered)
+	defer stop()
+	if !await.Sleep(silent, pingWait+sampleInterval/2) {
+		return nil
+	}
+	close(running.suspect)
+	p.cfg.Log.Debug("the server is silent: logging in anew beside the connection", "host", c.Hop().Name)
+
+	racing, cancel := context.WithTimeout(silent, max(c.Hop().Timeout-pingWait, pingWait))
+	defer cancel()
+	if p.replace(racing, c) {
+		return errReplaced
+	}
+	if <-racing.Done(); silent.Err() != nil {
+		return nil
+	}
+	return p.giveUpOn(c)
+}
+
+// sampleInterval is how often a check looks at the traffic.
+const sampleInterval = 250 * time.Millisecond
+
+// whileSilent returns a context that ends when c answers, proves to be busy or ends, or when the shutdown begins.
+// A nil answered stands for a server that cannot be asked, from which any byte is a sign of life.
+func (p *Pool) whileSilent(c *connection, answered <-chan struct{}) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(p.life)
+	before, began := c.Traffic(), time.Now()
+	go func() {
+		defer cancel()
+		for sample := time.Tick(sampleInterval); ; {
+			select {
+			case <-sample:
+			case <-answered:
+				return
+			case <-c.Done():
+				return
+			case <-ctx.Done():
+				return
+			}
+			now, waited := c.Traffic(), max(time.Since(began), pingWait)
+			if now.ExplainsDelay(before, waited, waited) || answered == nil && now.Received != before.Received {
+				return
+			}
+		}
+	}()
+	return ctx, cancel
+}
+
+// replace reports whether another connection has taken c's work before ctx ended. c is not cut: it may be
+// alive after all, and its conns would be lost on a guess.
+func (p *Pool) replace(ctx context.Context, c *connection) bool {
+	for {
+		lease := &Lease{pool: p}
+		p.mu.Lock()
+		if ctx.Err() != nil {
+			p.mu.Unlock()
+			return false
+		}
+		if c != p.main {
+			p.retire(c)
+			p.mu.Unlock()
+			return true
+		}
+		login := p.joinLogin(ctx, Replacement, lease)
+		p.mu.Unlock()
+
+		err := p.awaitLogin(ctx, login, lease)
+		if err == nil {
+			lease.Release()
+			p.cfg.Log.Info("logged in again, since the connection had fallen silent", "host", c.Hop().Name)
+			return true
+		}
+		p.cfg.Log.Debug("no new login beside the silent connection", "host", c.Hop().Name, "error", err)
+		// Only a network that is not there yet is worth another try. The server may hold anything else against this address.
+		unreachable := fault.At(fault.Connect, "", err).Stage == fault.Connect && !fault.IsPermanent(err)
+		if !unreachable || !await.Sleep(ctx, replaceInterval) {
+			return false
+		}
+	}
+}
+
+// giveUpOn ends a connection that has been silent for its Timeout, so that the next login may ask questions.
+// One that carries conns is left to keepalives, and the callers that wait on it fail.
+func (p *Pool) giveUpOn(c *connection) error {
+	silence := fmt.Sprintf("the server was silent for %s", c.Hop().Timeout)
+	p.mu.Lock()
+	inUse := c.inUse()
+	p.mu.Unlock()
+	if inUse {
+		return silenceError(c, fault.TimedOut(silence))
+	}
+	c.Close(remote.LostError(c.Hop(), errors.New(silence)))
+	return nil
+}
