@@ -1,0 +1,178 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/pool"
+	"github.com/sshdial/sshdial/internal/remote"
+	"github.com/sshdial/sshdial/internal/stream"
+)
+
+// defaultWaitDelay is how long a cancelled command gets to exit.
+const defaultWaitDelay = time.Second
+
+// Command is package sshdial's Command.
+type Command struct {
+	Line              string
+	Env               []string
+	Stdin             io.Reader
+	Stdout, Stderr    io.Writer
+	TTY, ForwardAgent bool
+	Terminal          *Terminal
+	Signals           <-chan string
+	WaitDelay         time.Duration
+
+	POSIX bool // see Spec
+}
+
+// Run runs a command to its end. The context covers all of it.
+func Run(ctx context.Context, p *pool.Pool, cmd Command) error {
+	if cmd.WaitDelay < 0 {
+		return fault.At(fault.Config, p.Name(), errors.New("a negative WaitDelay has no meaning"))
+	}
+	term, err := newTerminal(cmd)
+	if err != nil {
+		return fault.At(fault.Config, p.Name(), err)
+	}
+	r := &run{cmd: cmd, pool: p, terminal: term, outputs: newOutputs(), waitDelay: cmp.Or(cmd.WaitDelay, defaultWaitDelay)}
+	defer r.outputs.shut()
+
+	// The shutdown keeps the connection up until the command has been signalled.
+	returned := make(chan struct{})
+	defer close(returned)
+	untrack, err := p.Track(func() { await.Within(r.waitDelay+time.Second, returned) })
+	if err != nil {
+		return err
+	}
+	defer untrack()
+	ctx, cancel := p.Scope(ctx)
+	defer cancel()
+
+	s, err := Start(ctx, p, Spec{
+		Command:      remote.Command{Line: cmd.Line, Env: cmd.Env, Terminal: term.request(), NeedsSignals: cmd.Signals != nil},
+		ForwardAgent: cmd.ForwardAgent, POSIX: cmd.POSIX, NeedsStatus: true,
+		Stderr: r.outputs.guard(cmd.Stderr), Addr: stream.Addr("command", p.Name()),
+		Interrupted: func(s *Session, cause error) error { return r.terminate(s, cause, s.Exited()) },
+	})
+	if err != nil {
+		return err
+	}
+	defer s.Conn.Abort()
+	return r.attend(ctx, s)
+}
+
+// A run is one call of Run.
+type run struct {
+	cmd       Command
+	pool      *pool.Pool
+	terminal  *terminal // nil without one
+	outputs   *outputs
+	waitDelay time.Duration
+}
+
+// attend joins a command to the caller's streams until it ends or must be ended.
+func (r *run) attend(ctx context.Context, s *Session) error {
+	// Raw mode comes after the login, whose prompts need the terminal as it was.
+	detach, err := r.terminal.attach(s)
+	if err != nil {
+		return r.terminate(s, err, s.Exited())
+	}
+	defer detach()
+	if r.cmd.Signals != nil {
+		signalling, stop := context.WithCancel(ctx)
+		stopped := await.Go(func() { r.passSignals(signalling, s) })
+		defer func() {
+			stop()
+			<-stopped
+		}()
+	}
+	inputFailed, stopInput := feed(s.Conn, r.cmd.Stdin)
+	defer stopInput()
+
+	var result error
+	finished := await.Go(func() { _, result = s.Conn.WriteTo(r.outputs.guard(r.cmd.Stdout)) })
+	select {
+	case <-finished:
+		select {
+		case err = <-r.outputs.failed:
+			return s.Failure(fmt.Errorf("writing the command's output: %w", err))
+		default:
+			return outcome(s, result)
+		}
+	case err = <-r.outputs.failed:
+		err = fmt.Errorf("writing the command's output: %w", err)
+	case err = <-inputFailed:
+		err = fmt.Errorf("reading the command's input: %w", err)
+	case <-ctx.Done():
+		err = fmt.Errorf("%w while the command was running", await.Cause(ctx))
+	}
+	return r.terminate(s, err, finished)
+}
+
+func outcome(s *Session, err error) error {
+	if _, exited := errors.AsType[*fault.ExitError](err); exited || err == nil {
+		return err
+	}
+	if errors.Is(err, net.ErrClosed) {
+		err = pool.ErrClosed
+	}
+	return s.Failure(err)
+}
+
+// passSignals sends the caller's signals until ctx ends.
+func (r *run) passSignals(ctx context.Context, s *Session) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case name, open := <-r.cmd.Signals:
+			if !open {
+				return
+			}
+			name = fault.Clip(strings.TrimPrefix(strings.ToUpper(name), "SIG"), 40)
+			err := remote.ErrSignalRefused
+			if !strings.ContainsRune(name, 0) { // which would make sshd end the connection
+				err = s.Signal(ctx, name)
+			}
+			if errors.Is(err, remote.ErrSignalRefused) && !await.Happened(s.Exited()) {
+				r.pool.Log().Warn("the server would not pass a signal on", "host", s.Link.Hop().Name, "signal", fault.Escape(name))
+			}
+		}
+	}
+}
+
+// terminate signals a command that Run gives up on because of cause, and waits for finished, but no longer than waitDelay.
+func (r *run) terminate(s *Session, cause error, finished <-chan struct{}) error {
+	ctx, cancel := context.WithTimeout(context.Background(), r.waitDelay)
+	defer cancel()
+	var refused bool
+	if !await.Happened(s.Exited()) {
+		refused = errors.Is(s.Signal(ctx, "TERM"), remote.ErrSignalRefused)
+	}
+	if refused && r.terminal != nil {
+		_ = s.Close() // which hangs the terminal up
+	}
+	if !refused || r.terminal != nil {
+		select {
+		case <-finished:
+		case <-ctx.Done():
+		}
+	}
+	if _, exited := s.Exit(); exited {
+		return s.Failure(cause)
+	}
+	failure := s.Failure(fmt.Errorf("%w, and %w", cause, fault.ErrStillRunning))
+	if refused {
+		failure.Hint = "the server would not signal the command, as older sshds will not for root, so it may run on unless it has a terminal"
+	}
+	return failure
+}
