@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/hostkey"
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/login"
 	"github.com/sshdial/sshdial/internal/route"
 	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/sshconfig"
@@ -58,7 +60,8 @@ type Config struct {
 
 	// KeepAlive is the interval between checks that the server is alive. The connection counts as lost after
 	// ServerAliveCountMax (3) of them pass in silence. The default is ServerAliveInterval, else 15 seconds.
-	// A negative value turns the checks off.
+	// A negative value turns the checks off. By default only servers that are known to answer get them
+	// (OpenSSH, Dropbear and x/crypto), and TCP watches the link to any other.
 	KeepAlive time.Duration
 
 	// CommandFallback makes a dial run socat or nc on the server when that refuses to forward.
@@ -72,6 +75,7 @@ type Config struct {
 	DialContext DialFunc
 
 	// Logger gets warnings and progress, and at debug level what ssh -v would tell. Nil is silent.
+	// It is called from another goroutine. One that blocks or panics holds nothing up, and may miss records.
 	Logger *slog.Logger
 
 	// SettingNames words errors and logs in the program's own terms. It maps the Go name of each setting that
@@ -85,30 +89,30 @@ type Config struct {
 }
 
 // options checks and copies a Config and a URI. It reads no file.
-func (c *Config) options(u URI) (link.Options, error) {
+func (c *Config) options(u URI) (client.Options, error) {
 	if err := cmp.Or(fault.CheckNames(c.SettingNames), c.checkDestination(u)); err != nil {
-		return link.Options{}, err
+		return client.Options{}, err
 	}
 	names := maps.Clone(c.SettingNames)
 	r := route.Request{
 		Query: sshconfig.Query{
 			Host: u.host, User: u.user, Port: u.port,
 			Options: slices.Clone(c.Options), File: c.ConfigFile, Isolated: c.Isolated,
-			Log: fault.RewordLog(cmp.Or(c.Logger, slog.New(slog.DiscardHandler)), names),
+			Log: fault.RewordLog(await.GuardLog(c.Logger), names),
 		},
 		Timeout: c.Timeout, KeepAlive: c.KeepAlive, OwnDialer: c.DialContext != nil,
 		Names: names,
 	}
 	if err := cmp.Or(r.ReadParams(u.scheme, u.query), c.readChoices(&r), sshconfig.CheckOptions(c.Options)); err != nil {
-		return link.Options{}, err
+		return client.Options{}, err
 	}
 	if password, given := u.Password(); given {
 		r.URI.Auth = append(r.URI.Auth, auth.Source{Kind: auth.Password, Password: password})
 	}
-	options := link.Options{Route: r, CommandFallback: c.CommandFallback, Dial: c.DialContext, Trust: c.Prompt.trust()}
+	options := client.Options{Route: r, CommandFallback: c.CommandFallback, Login: login.Options{Dial: c.DialContext, Trust: c.Prompt.trust()}}
 	if secret := c.Prompt.Secret; secret != nil {
-		options.SecretOnTerminal = c.Prompt.isOnTerminal()
-		options.Secret = func(ctx context.Context, q auth.Question) (string, error) {
+		options.Login.SecretOnTerminal = c.Prompt.isOnTerminal()
+		options.Login.Secret = func(ctx context.Context, q auth.Question) (string, error) {
 			return secret(ctx, Question{Kind: QuestionKind(q.Kind), User: q.User, Host: q.Host, File: q.File, Text: q.Text, Echo: q.Echo})
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
-	"github.com/sshdial/sshdial/internal/link"
 )
 
 // Diagnose logs in afresh, hop by hop, dials addr, and reports each stage up to the first failure.
@@ -17,12 +17,16 @@ import (
 // included, but may prompt, and may run a harmless command to see why a Unix socket cannot be opened.
 // A key with a forced command runs that in its place.
 func (d *Dialer) Diagnose(ctx context.Context, network, addr string) Report {
-	var open func(context.Context, *link.Link) (string, error)
+	var open func(context.Context, *client.Client) (string, error)
 	if addr != "" {
-		open = func(ctx context.Context, l *link.Link) (string, error) { return l.Reach(ctx, network, addr) }
+		open = func(ctx context.Context, trial *client.Client) (string, error) {
+			return trial.Reach(ctx, network, addr)
+		}
 	}
 	var report Report
-	for _, step := range d.link().Diagnose(ctx, open) {
+	c := d.client()
+	for _, step := range c.Diagnose(ctx, open) {
+		step.Err = c.Export(step.Err)
 		report.Steps = append(report.Steps, Step(step))
 	}
 	return report

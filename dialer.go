@@ -6,8 +6,8 @@ import (
 	"net"
 	"time"
 
+	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
-	"github.com/sshdial/sshdial/internal/link"
 	"github.com/sshdial/sshdial/internal/route"
 	"github.com/sshdial/sshdial/internal/urisyntax"
 )
@@ -20,11 +20,20 @@ type DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error
 //
 // It logs in when first needed, and its callers share that connection. One caller giving up does not fail
 // the others; the last one to leave cancels the login, and its prompt. After a loss, open conns fail with
-// [ErrConnectionLost] and the next call logs in again. No failure is remembered, except that for 5 seconds a
+// [ErrConnectionLost] and the next call logs in again. A call that finds the connection silent logs in anew
+// beside it within seconds, unless that would need a prompt. No failure is remembered, except that for 5 seconds a
 // refused login is replayed to dials, so that a pool's retries do not get the address locked out.
 //
 // A context governs set-up only: conns, listeners and forwards outlive it. Failures are of type [*Error].
-type Dialer link.Handle
+//
+// If one of the program's functions panics on the Dialer's goroutines, as a Prompt or a command's Stdout may,
+// the panic is raised again in the calls that wait for it.
+type Dialer struct {
+	handle
+}
+
+// handle has a lower-case name, so that embedding it exports nothing.
+type handle = client.Handle
 
 // New returns a Dialer for a target that [ParseURI] reads. See [NewFromURI].
 func New(target string, cfg *Config) (*Dialer, error) {
@@ -50,15 +59,13 @@ func NewFromURI(u URI, cfg *Config) (*Dialer, error) {
 		}
 		return nil, fault.Reword(fault.At(StageConfig, host, err), cfg.SettingNames)
 	}
-	return new(Dialer(link.New(options))), nil
+	return &Dialer{client.New(options).Handle()}, nil
 }
 
-func (d *Dialer) link() *link.Link {
-	if d == nil {
-		return link.Handle{}.Link()
-	}
-	return link.Handle(*d).Link()
-}
+func (d *Dialer) client() *client.Client { return client.Of(cmp.Or(d, &Dialer{})) }
+
+// export must be applied to each error that a call returns.
+func (d *Dialer) export(err error) error { return d.client().Export(err) }
 
 // Dial is [Dialer.DialContext] with no context. [Config.Timeout] still bounds the login.
 func (d *Dialer) Dial(network, addr string) (net.Conn, error) {
@@ -71,9 +78,10 @@ func (d *Dialer) Dial(network, addr string) (net.Conn, error) {
 // The conn behaves like a socket. It has deadlines, may be used concurrently, and has a CloseWrite method.
 // Close returns at once, and what Write accepted is still delivered. A broken SSH connection reads as
 // [ErrConnectionLost], never as io.EOF. RemoteAddr is addr, so it can be dialled again. On Unix it is a
-// [syscall.Conn], which is how pools find a dead idle connection.
+// [syscall.Conn], whose Read is how pools find a dead idle connection. Its Control fails, since there is no socket.
 func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
-	return d.link().Dial(ctx, network, addr)
+	conn, err := d.client().Dial(ctx, network, addr)
+	return conn, d.export(err)
 }
 
 // DialTimeout is [Dialer.DialContext] with a timeout, which lib/pq asks for. Zero means none.
@@ -91,25 +99,61 @@ func (d *Dialer) DialTimeout(network, addr string, timeout time.Duration) (net.C
 //
 // After a loss, Accept logs in and listens again on the same address, with backoff. It fails only when the
 // listener is closed or the login cannot succeed, as with [ErrAuth]; a later Accept tries again.
+// Close fails if it has to leave a Unix socket's file on the server.
 func (d *Dialer) Listen(ctx context.Context, network, addr string) (net.Listener, error) {
-	listener, err := d.link().Listen(ctx, network, addr)
+	ln, err := d.client().Listeners.Listen(ctx, network, addr)
 	if err != nil {
-		return nil, err
+		return nil, d.export(err)
 	}
-	return listener, nil
+	return listener{ln, d}, nil
 }
+
+// A listener exports the errors of the one that it wraps.
+type listener struct {
+	net.Listener
+	dialer *Dialer
+}
+
+func (l listener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return conn, l.dialer.export(err)
+}
+
+func (l listener) Close() error { return l.dialer.export(l.Listener.Close()) }
 
 // Connect logs in now, unless the Dialer has a connection and a round trip shows that it is still alive.
 // It makes one attempt, even just after a refusal.
-func (d *Dialer) Connect(ctx context.Context) error { return d.link().Connect(ctx) }
+func (d *Dialer) Connect(ctx context.Context) error { return d.export(d.client().Connect(ctx)) }
 
 // WaitReady is Connect for a host that is booting. Until ctx ends it retries unknown names, failed connections
 // and refused logins, the last slowly enough not to be locked out, and logs its progress. It stops at once on
 // an untrusted host key or bad configuration. Its error holds the last real cause as well as the context's.
-func (d *Dialer) WaitReady(ctx context.Context) error { return d.link().WaitReady(ctx) }
+func (d *Dialer) WaitReady(ctx context.Context) error { return d.export(d.client().WaitReady(ctx)) }
 
 // Close closes the Dialer with its conns, listeners, forwards and commands; later calls fail with
 // [net.ErrClosed]. It first waits for written bytes to be delivered, but not for a server that is silent for
 // 3 seconds or a reader that seems to have stopped. It returns an error if some may not have arrived.
 // Bytes that were lost with an earlier connection, since replaced, were a warning in Config.Logger instead.
-func (d *Dialer) Close() error { return d.link().Close() }
+func (d *Dialer) Close() error { return d.export(d.client().Close()) }
+
+// Shutdown is [Dialer.Close] with ctx as the bound on the wait. It also gives up on a conn whose bytes have not
+// moved for a minute. If ctx ends while bytes are on their way, the error matches ctx's. Either way the Dialer is closed.
+func (d *Dialer) Shutdown(ctx context.Context) error { return d.export(d.client().Shutdown(ctx)) }
+
+// Hop is one SSH server on the way to a destination.
+type Hop struct {
+	Name string // as errors name it: the host as it was given, with its port unless that is 22
+	User string // who logs in there
+	Addr string // the host:port that is connected to
+}
+
+// Route returns the jump hosts in the order in which they are passed, and then the destination.
+// It reads ssh_config, unless an earlier call has, and does not connect.
+func (d *Dialer) Route(ctx context.Context) ([]Hop, error) {
+	resolved, err := d.client().Route(ctx)
+	var hops []Hop
+	for _, hop := range resolved {
+		hops = append(hops, Hop{Name: hop.Name, User: hop.Settings.User, Addr: hop.Addr()})
+	}
+	return hops, d.export(err)
+}

@@ -47,6 +47,8 @@ var (
 	ErrForwardingDenied = fault.ErrForwardingDenied
 	// ErrConnectionLost means that the SSH connection broke. The next call logs in again.
 	ErrConnectionLost = fault.ErrConnectionLost
+	// ErrStillRunning means that Run gave up on a command, and did not see it end.
+	ErrStillRunning = fault.ErrStillRunning
 )
 
 // Retryable reports whether the call that returned err may succeed with nobody acting: after a lost connection,

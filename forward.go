@@ -9,6 +9,7 @@ import (
 )
 
 // Forward is a tunnel for other programs. It runs until it or its Dialer is closed.
+// A nil or zero Forward is one that has been closed.
 //
 // Its addresses are host:port, or the path of a Unix socket, which must hold a slash or end in ".sock".
 // A listening address with no host ("", "8080", ":8080") is on loopback, and with no port gets a free one;
@@ -21,50 +22,98 @@ type Forward struct{ tunnel *tunnel.Tunnel }
 // ForwardLocal listens on this machine and connects each client to target from the server, as ssh -L does.
 // It returns once it has logged in and is listening.
 func (d *Dialer) ForwardLocal(ctx context.Context, listen, target string) (*Forward, error) {
-	connect, err := tunnel.To(d.DialContext, target)
+	c := d.client()
+	connect, err := tunnel.To(c.Dial, target)
 	if err != nil {
-		return nil, fault.At(StageConfig, d.link().Name(), err)
+		return d.newForward(nil, fault.At(StageConfig, c.Name(), err))
 	}
-	return newForward(tunnel.Local(ctx, d.link(), listen, connect))
+	return d.newForward(tunnel.Local(ctx, c, listen, connect))
 }
 
 // ForwardRemote listens on the server and connects each client to target from this machine, as ssh -R does.
 // After a loss it logs in and listens again, with backoff. If that login is refused, it reports so through
 // LastError and waits until another call on the Dialer has logged in.
 func (d *Dialer) ForwardRemote(ctx context.Context, listen, target string) (*Forward, error) {
+	c := d.client()
 	connect, err := tunnel.To(tunnel.DialHere, target)
 	if err != nil {
-		return nil, fault.At(StageConfig, d.link().Name(), err)
+		return d.newForward(nil, fault.At(StageConfig, c.Name(), err))
 	}
-	return newForward(tunnel.Remote(ctx, d.link(), listen, connect))
+	return d.newForward(tunnel.Remote(ctx, c, listen, connect))
 }
 
 // ForwardProxy listens on this machine as a proxy whose connections are made from the server, as ssh -D does.
 // The one port speaks SOCKS5, SOCKS4 and HTTP CONNECT, without authentication. The server resolves names.
 func (d *Dialer) ForwardProxy(ctx context.Context, listen string) (*Forward, error) {
-	return newForward(tunnel.Local(ctx, d.link(), listen, tunnel.Proxy(d.DialContext)))
+	c := d.client()
+	return d.newForward(tunnel.Local(ctx, c, listen, tunnel.Proxy(c.Dial)))
 }
 
-func newForward(t *tunnel.Tunnel, err error) (*Forward, error) {
+// ForwardRemoteProxy listens on the server as a proxy whose connections are made from this machine, as ssh -R does
+// with no target. Whoever can reach that address can reach all that this machine can, unless PermitRemoteOpen limits it.
+// It speaks as [Dialer.ForwardProxy] does, and recovers as [Dialer.ForwardRemote] does.
+func (d *Dialer) ForwardRemoteProxy(ctx context.Context, listen string) (*Forward, error) {
+	c := d.client()
+	hop, err := c.Destination(ctx)
 	if err != nil {
-		return nil, err
+		return d.newForward(nil, err)
+	}
+	return d.newForward(tunnel.Remote(ctx, c, listen, tunnel.Proxy(tunnel.Permitting(hop.Settings.PermitRemoteOpen, tunnel.DialHere))))
+}
+
+func (d *Dialer) newForward(t *tunnel.Tunnel, err error) (*Forward, error) {
+	if err != nil {
+		return nil, d.export(err)
 	}
 	return &Forward{t}, nil
 }
 
+// running returns nil for a nil or zero Forward.
+func (f *Forward) running() *tunnel.Tunnel {
+	if f == nil {
+		return nil
+	}
+	return f.tunnel
+}
+
 // Addr returns the address on which the Forward listens, with the port that it got.
-func (f *Forward) Addr() net.Addr { return f.tunnel.Addr() }
+func (f *Forward) Addr() net.Addr {
+	if f.running() == nil {
+		return &net.TCPAddr{}
+	}
+	return f.tunnel.Addr()
+}
 
 // LastError says why the latest connection through the Forward failed, or why it is not listening.
 // It is nil again once a connection has been made.
-func (f *Forward) LastError() error { return f.tunnel.LastError() }
+func (f *Forward) LastError() error {
+	if f.running() == nil {
+		return nil
+	}
+	return f.tunnel.LastError()
+}
+
+// Wait returns when the Forward has stopped listening: nil if it or its Dialer was closed, and else the reason why
+// a remote one has given up logging in again. If ctx ends first, it returns ctx's error and the Forward goes on.
+func (f *Forward) Wait(ctx context.Context) error {
+	if f.running() == nil {
+		return nil
+	}
+	return f.tunnel.Wait(ctx)
+}
 
 // Shutdown stops accepting and lets open connections finish. If ctx ends first, it cuts them and returns ctx's error.
-func (f *Forward) Shutdown(ctx context.Context) error { return f.tunnel.Shutdown(ctx) }
+func (f *Forward) Shutdown(ctx context.Context) error {
+	if f.running() == nil {
+		return nil
+	}
+	return f.tunnel.Shutdown(ctx)
+}
 
-// Close stops accepting and cuts open connections. The Dialer stays open. A nil or zero Forward can be closed.
+// Close stops accepting and cuts open connections. The Dialer stays open.
+// It fails if it has to leave a Unix socket's file on the server.
 func (f *Forward) Close() error {
-	if f == nil || f.tunnel == nil {
+	if f.running() == nil {
 		return nil
 	}
 	return f.tunnel.Close()

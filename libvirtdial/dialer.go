@@ -23,8 +23,8 @@ import (
 	"time"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
-	"github.com/sshdial/sshdial/internal/link"
 )
 
 const defaultTimeout = 30 * time.Second
@@ -104,7 +104,7 @@ func (d *Dialer) DialContext(ctx context.Context) (net.Conn, error) {
 	defer leave()
 	a := attempt{host: d.host, life: d.life}
 	if d.ssh != nil {
-		a.link = link.Handle(*d.ssh).Link()
+		a.link = client.Of(d.ssh)
 		if err := a.link.Ready(ctx); err != nil {
 			return nil, err
 		}
@@ -134,7 +134,7 @@ func (d *Dialer) Diagnose(ctx context.Context) sshdial.Report {
 		return d.diagnoseWithoutSSH(ctx)
 	}
 	var report sshdial.Report
-	for _, step := range link.Handle(*d.ssh).Link().Diagnose(ctx, func(ctx context.Context, trial *link.Link) (string, error) {
+	for _, step := range client.Of(d.ssh).Diagnose(ctx, func(ctx context.Context, trial *client.Client) (string, error) {
 		return d.reach(ctx, attempt{host: trial.Name(), life: d.life, link: trial})
 	}) {
 		report.Steps = append(report.Steps, sshdial.Step(step))

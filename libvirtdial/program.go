@@ -12,7 +12,7 @@ import (
 	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/hostkey"
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/netcat"
 	"github.com/sshdial/sshdial/internal/route"
 	"github.com/sshdial/sshdial/internal/shell"
 	"github.com/sshdial/sshdial/internal/stream"
@@ -117,7 +117,7 @@ func remoteScript(u libvirtURI) (string, error) {
 	if u.proxy != "native" && (!u.session || u.param("socket") != "") {
 		sockets := u.socketsIn(systemFolder)
 		lacking = cmp.Or(u.param("netcat"), "nc")
-		script += link.NetcatScript(lacking, sockets[len(sockets)-1])
+		script += netcat.Script(lacking, sockets[len(sockets)-1])
 	}
 	if script == "" {
 		return "", refusal("with command=, only "+helper+" can find a session's socket", "add socket= to the URI")

@@ -10,8 +10,9 @@ import (
 	"strings"
 
 	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/netcat"
 )
 
 // A way is one means of getting a conn that may lead to the daemon.
@@ -34,7 +35,7 @@ func (w way) String() string {
 type attempt struct {
 	host  string
 	life  *lifetime
-	link  *link.Link                // nil unless SSH runs in this process
+	link  *client.Client            // nil unless SSH runs in this process
 	trace func(fault.Stage, string) // may be nil
 }
 
@@ -140,7 +141,7 @@ func hintFor(last answer, said string) string {
 		return cmp.Or(last.err.Hint, last.hint)
 	case strings.Contains(said, "permission denied"), strings.Contains(said, "no permission"):
 		return "add the user to the group that owns libvirt's socket, usually libvirt"
-	case link.LacksRelayProgram(last.err) && !strings.Contains(said, "does not exist") && !strings.Contains(said, "no such file"):
+	case errors.Is(last.err, netcat.ErrNoProgram) && !strings.Contains(said, "does not exist") && !strings.Contains(said, "no such file"):
 		return "install OpenBSD's nc or socat on the server, or allow forwarding in its sshd_config"
 	case errors.Is(last.err, errNotLibvirt):
 		return "check that the socket is libvirt's, and that no login script or forced command writes to standard output"

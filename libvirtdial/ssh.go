@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/client"
+	"github.com/sshdial/sshdial/internal/netcat"
 	"github.com/sshdial/sshdial/internal/shell"
 )
 
@@ -22,7 +23,7 @@ func sshWays(u libvirtURI) []way {
 		forwards, relays = append(forwards, forwardWay(socket)), append(relays, relayWay(u, socket))
 	}
 	native := []way{{means: helper, open: func(ctx context.Context, a attempt) (net.Conn, error) {
-		return a.link.DialCommand(ctx, shell.Script(helperScript(u)+"echo not installed >&2; exit 127"))
+		return a.link.DialScript(ctx, shell.Script(helperScript(u)+"echo not installed >&2; exit 127"))
 	}}}
 	switch {
 	case u.proxy == "native":
@@ -59,17 +60,17 @@ func helperScript(u libvirtURI) string {
 // A remoteSocket is a path, or a description of one that the server must be asked for.
 type remoteSocket struct {
 	name string
-	path func(context.Context, *link.Link) (string, error)
+	path func(context.Context, *client.Client) (string, error)
 }
 
 func (u libvirtURI) remoteSockets() (sockets []remoteSocket) {
 	if u.session && u.param("socket") == "" {
-		return []remoteSocket{{"the session's socket", func(ctx context.Context, l *link.Link) (string, error) {
+		return []remoteSocket{{"the session's socket", func(ctx context.Context, l *client.Client) (string, error) {
 			return findSessionSocket(ctx, l, u.socketNames())
 		}}}
 	}
 	for _, path := range u.socketsIn(systemFolder) {
-		sockets = append(sockets, remoteSocket{path, func(context.Context, *link.Link) (string, error) { return path, nil }})
+		sockets = append(sockets, remoteSocket{path, func(context.Context, *client.Client) (string, error) { return path, nil }})
 	}
 	return sockets
 }
@@ -85,22 +86,22 @@ func forwardWay(socket remoteSocket) way {
 }
 
 func relayWay(u libvirtURI, socket remoteSocket) way {
-	means, programs := "nc or socat", []link.RelayProgram{link.Netcat("nc"), link.Socat()}
-	if netcat := u.param("netcat"); netcat != "" {
-		means, programs = netcat, []link.RelayProgram{link.Netcat(netcat)}
+	means, programs := "nc or socat", []netcat.Program{netcat.Netcat("nc"), netcat.Socat()}
+	if name := u.param("netcat"); name != "" {
+		means, programs = name, []netcat.Program{netcat.Netcat(name)}
 	}
 	return way{means: means, target: socket.name, open: func(ctx context.Context, a attempt) (net.Conn, error) {
 		path, err := socket.path(ctx, a.link)
 		if err != nil {
 			return nil, err
 		}
-		return a.link.DialThrough(ctx, "unix", path, programs...)
+		return netcat.DialUnverified(ctx, a.link.Pool, "unix", path, programs...)
 	}}
 }
 
 // findSessionSocket looks in the runtime folder. A login without PAM does not name it, so its usual
 // place is tried too, and then libvirt's own fallback.
-func findSessionSocket(ctx context.Context, l *link.Link, names []string) (string, error) {
+func findSessionSocket(ctx context.Context, l *client.Client, names []string) (string, error) {
 	const mark = "sshdial-socket=" // sets the answer apart from what login scripts print
 	var words []string
 	for _, name := range names {
@@ -108,7 +109,7 @@ func findSessionSocket(ctx context.Context, l *link.Link, names []string) (strin
 	}
 	script := fmt.Sprintf(`for d in "${XDG_RUNTIME_DIR:-/run/user/$(id -u)}" "${XDG_CACHE_HOME:-$HOME/.cache}"; do for n in %s; do `+
 		`if [ -S "$d/libvirt/$n" ]; then printf %%s "%s$d/libvirt/$n"; exit; fi; done; done`, strings.Join(words, " "), mark)
-	conn, err := l.DialCommand(ctx, shell.Script(script))
+	conn, err := l.DialScript(ctx, shell.Script(script))
 	if err != nil {
 		return "", err
 	}

@@ -17,7 +17,7 @@ type program = func(context.Context, sshdial.Command) int
 type session struct {
 	channel ssh.Channel
 	command sshdial.Command
-	program program // nil until the session has started
+	program program    // nil until the session has started
 	writing sync.Mutex // x/crypto corrupts concurrent writes
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/await"
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/route"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 )
@@ -72,16 +72,14 @@ func (c *call) dialerAndSettings(ctx context.Context) (*sshdial.Dialer, *sshconf
 		return nil, nil, err
 	}
 	defer c.console.holdBack()() // ssh_config may ask for silence about itself
-	hops, err := linkOf(d).Route(ctx)
+	hop, err := client.Of(d).Destination(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	settings := hops[len(hops)-1].Settings
+	settings := hop.Settings
 	c.console.setLevel(settings.LogLevel)
 	return d, settings, nil
 }
-
-func linkOf(d *sshdial.Dialer) *link.Link { return link.Handle(*d).Link() }
 
 // close waits for written bytes to be delivered, unless a second signal says not to.
 func (c *call) close() error {

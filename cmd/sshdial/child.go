@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial"
 )
 
 // localCommand prepares what follows forward's TARGET, before anyone is asked for a password. It is nil for nothing.
@@ -30,7 +30,7 @@ func localCommand(args []string) (*exec.Cmd, error) {
 }
 
 // runBeside runs child to its end. Signals are for it to act on, so the forwards last while it cleans up.
-func (c *call) runBeside(child *exec.Cmd, l *link.Link, forwards []openForward) error {
+func (c *call) runBeside(child *exec.Cmd, d *sshdial.Dialer, forwards []openForward) error {
 	others := make(chan os.Signal, 8)
 	for _, s := range userSignals() {
 		signal.Notify(others, s)
@@ -47,7 +47,7 @@ func (c *call) runBeside(child *exec.Cmd, l *link.Link, forwards []openForward) 
 		case s = <-c.signals:
 		case s = <-others:
 		case err := <-ended:
-			cut := c.drain(l, forwards)
+			cut := c.drain(d, forwards)
 			if err != nil && cut != nil {
 				c.console.fail(cut) // the command's own status says more
 			}
@@ -76,8 +76,8 @@ func addressVariables(forwards []openForward) (variables []string) {
 	counts := map[string]int{}
 	for _, f := range forwards {
 		counts[f.kind()]++
-		name, address := fmt.Sprintf("SSHDIAL_%s_%d", strings.ToUpper(f.kind()), counts[f.kind()]), f.Addr().String()
-		if host, port, err := net.SplitHostPort(address); err == nil && f.Addr().Network() != "unix" {
+		name, address := fmt.Sprintf("SSHDIAL_%s_%d", strings.ToUpper(f.kind()), counts[f.kind()]), f.running.Addr().String()
+		if host, port, err := net.SplitHostPort(address); err == nil && f.running.Addr().Network() != "unix" {
 			switch { // not every system can connect to the address that stands for all
 			case strings.HasPrefix(f.Listen, "[::]:"):
 				host = "::1"

@@ -12,7 +12,7 @@ import (
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/fault"
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/tty"
 	"github.com/sshdial/sshdial/libvirtdial"
 )
@@ -63,7 +63,7 @@ func (c *call) diagnose(ctx context.Context) (sshdial.Report, error) {
 	}
 	var network, addr string
 	if len(c.args) > 0 {
-		network, addr = link.SplitAddress(c.args[0])
+		network, addr = remote.SplitAddress(c.args[0])
 	}
 	return c.reportWhenReady(ctx, func(ctx context.Context) sshdial.Report { return d.Diagnose(ctx, network, addr) }), nil
 }

@@ -6,52 +6,42 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/client"
 )
 
-// How long connections that outlast the command get to finish.
-const (
-	drainIdle  = 2 * time.Second  // with nothing waiting to be sent
-	drainStuck = 10 * time.Second // with bytes that wait and do not move
-)
+// drainIdle is how long connections that outlast the command get, with nothing waiting to be sent.
+const drainIdle = 2 * time.Second
 
 var errCut = errors.New("a connection was cut before all that the command wrote had been sent")
 
 // drain ends the forwards. A command can exit with megabytes still in its socket, so it waits while those move.
-func (c *call) drain(l *link.Link, forwards []openForward) error {
-	ctx, cut := context.WithCancel(context.Background())
+func (c *call) drain(d *sshdial.Dialer, forwards []openForward) error {
+	open, cut := context.WithCancel(context.Background())
 	var group sync.WaitGroup
 	defer group.Wait()
 	defer cut()
 	for _, f := range forwards {
-		group.Go(func() { _ = f.Shutdown(ctx) })
+		group.Go(func() { _ = f.running.Shutdown(open) })
 	}
-	finished := make(chan struct{})
+	finished, idle := make(chan struct{}), make(chan error, 1)
 	go func() {
 		group.Wait()
 		close(finished)
 	}()
-
-	var sent int64
-	for backedUp, moved := time.Now(), time.Now(); ; {
-		var interrupted bool
+	waiting, stopWaiting := context.WithCancel(open)
+	defer stopWaiting()
+	go func() { idle <- client.Of(d).AwaitIdle(waiting, drainIdle) }()
+	for {
 		select {
 		case <-finished:
 			return nil
 		case <-c.signals:
-			interrupted = true
-		case <-time.After(100 * time.Millisecond):
-		}
-		nowSent, unsent := l.Backlog()
-		if nowSent != sent {
-			sent, moved = nowSent, time.Now()
-		}
-		switch {
-		case unsent && (interrupted || time.Since(moved) > drainStuck):
-			return errCut
-		case unsent:
-			backedUp = time.Now()
-		case interrupted, time.Since(backedUp) > drainIdle:
+			stopWaiting()
+		case err := <-idle:
+			if err != nil {
+				return errCut
+			}
 			return nil
 		}
 	}

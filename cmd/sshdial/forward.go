@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"slices"
 	"strings"
@@ -11,13 +10,12 @@ import (
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/sshconfig"
-	"github.com/sshdial/sshdial/internal/tunnel"
 )
 
 // An openForward is a spec that is listening.
 type openForward struct {
 	sshconfig.Forward
-	*tunnel.Tunnel
+	running *sshdial.Forward
 }
 
 func forward(ctx context.Context, c *call) error {
@@ -39,7 +37,7 @@ func forward(ctx context.Context, c *call) error {
 		listing  strings.Builder
 	)
 	for _, spec := range specs {
-		t, err := openTunnel(ctx, d, spec, settings)
+		t, err := startForward(ctx, d, spec)
 		if err != nil {
 			return err
 		}
@@ -52,7 +50,7 @@ func forward(ctx context.Context, c *call) error {
 	}
 	if child != nil {
 		fmt.Fprint(os.Stderr, listing.String())
-		return c.runBeside(child, linkOf(d), forwards)
+		return c.runBeside(child, d, forwards)
 	}
 	if _, err := fmt.Print(listing.String()); err != nil {
 		return err
@@ -79,47 +77,28 @@ func chooseForwards(given []sshconfig.Forward, settings *sshconfig.Settings) (sp
 	return specs, nil
 }
 
-// openTunnel goes beneath the Dialer's methods, which have no remote proxy and do not tell of a stranded forward.
-func openTunnel(ctx context.Context, d *sshdial.Dialer, spec sshconfig.Forward, settings *sshconfig.Settings) (_ *tunnel.Tunnel, err error) {
-	open, dial, dialAnywhere := tunnel.Local, d.DialContext, d.DialContext
-	if spec.Remote {
-		open, dial = tunnel.Remote, tunnel.DialHere
-		dialAnywhere = permitting(settings.PermitRemoteOpen, dial)
+func startForward(ctx context.Context, d *sshdial.Dialer, spec sshconfig.Forward) (*sshdial.Forward, error) {
+	switch {
+	case spec.Remote && spec.Target == "":
+		return d.ForwardRemoteProxy(ctx, spec.Listen)
+	case spec.Remote:
+		return d.ForwardRemote(ctx, spec.Listen, spec.Target)
+	case spec.Target == "":
+		return d.ForwardProxy(ctx, spec.Listen)
 	}
-	connect := tunnel.Proxy(dialAnywhere)
-	if spec.Target != "" {
-		if connect, err = tunnel.To(dial, spec.Target); err != nil {
-			return nil, err
-		}
-	}
-	return open(ctx, linkOf(d), spec.Listen, connect)
-}
-
-// permitting limits dial to PermitRemoteOpen, which like ssh compares names as they are written.
-func permitting(permitted []string, dial tunnel.Dial) tunnel.Dial {
-	return func(ctx context.Context, network, addr string) (net.Conn, error) {
-		host, port, _ := net.SplitHostPort(addr)
-		for _, entry := range []string{"any", addr, net.JoinHostPort(host, "*"), "*:" + port, "*:*"} {
-			if slices.Contains(permitted, entry) {
-				return dial(ctx, network, addr)
-			}
-		}
-		return nil, fault.Worded("PermitRemoteOpen does not allow "+addr, fault.ErrForwardingDenied)
-	}
+	return d.ForwardLocal(ctx, spec.Listen, spec.Target)
 }
 
 // serve waits for a signal, which is the ordinary way to end, or for a forward that will not come back.
 func serve(ctx context.Context, forwards []openForward) error {
-	stranded := make(chan error, len(forwards))
+	stopped := make(chan error, len(forwards))
 	for _, f := range forwards {
-		go func() { stranded <- <-f.Stranded() }()
+		go func() { stopped <- f.running.Wait(ctx) }()
 	}
-	select {
-	case err := <-stranded:
+	if err := <-stopped; ctx.Err() == nil {
 		return err
-	case <-ctx.Done():
-		return exitStatus(0)
 	}
+	return exitStatus(0)
 }
 
 func (f openForward) kind() string {
@@ -138,5 +117,5 @@ func (f openForward) String() string {
 	if target == "" {
 		target = "*"
 	}
-	return fault.Escape(fmt.Sprintf("%s %s -> %s", f.kind(), f.Addr(), target))
+	return fault.Escape(fmt.Sprintf("%s %s -> %s", f.kind(), f.running.Addr(), target))
 }

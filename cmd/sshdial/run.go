@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/sshdial/sshdial"
-	"github.com/sshdial/sshdial/internal/link"
 	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 	"github.com/sshdial/sshdial/internal/tty"
@@ -56,7 +55,7 @@ func (c *call) runCommand(ctx context.Context, d *sshdial.Dialer, line string, s
 	}
 	for {
 		switch err := d.Run(ctx, command); {
-		case command.ForwardAgent && errors.Is(err, link.ErrRestricted):
+		case command.ForwardAgent && errors.Is(err, remote.ErrRestricted):
 			c.log().Warn("not forwarding the agent, since the host key has changed")
 			command.ForwardAgent = false
 		case command.TTY && errors.Is(err, remote.ErrNoTerminal):

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/sshdial/sshdial/internal/await"
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/socks"
 	"github.com/sshdial/sshdial/internal/stream"
 )
@@ -27,9 +29,22 @@ func DialHere(ctx context.Context, network, addr string) (net.Conn, error) {
 	return await.Call(ctx, await.Grace, func() (net.Conn, error) { return new(net.Dialer).DialContext(dialing, network, addr) }, stream.Reset)
 }
 
+// Permitting limits dial to PermitRemoteOpen, which like ssh compares names as they are written.
+func Permitting(permitted []string, dial Dial) Dial {
+	return func(ctx context.Context, network, addr string) (net.Conn, error) {
+		host, port, _ := net.SplitHostPort(addr)
+		for _, entry := range []string{"any", addr, net.JoinHostPort(host, "*"), "*:" + port, "*:*"} {
+			if slices.Contains(permitted, entry) {
+				return dial(ctx, network, addr)
+			}
+		}
+		return nil, fault.Worded("PermitRemoteOpen does not allow "+addr, fault.ErrForwardingDenied)
+	}
+}
+
 // To connects every client to one target.
 func To(dial Dial, target string) (Connect, error) {
-	network, addr := link.SplitAddress(target)
+	network, addr := remote.SplitAddress(target)
 	return func(ctx context.Context, accepted net.Conn, failed func(error)) net.Conn {
 		far, err := dial(ctx, network, addr)
 		if err != nil {
@@ -37,7 +52,7 @@ func To(dial Dial, target string) (Connect, error) {
 			stream.Reset(accepted)
 		}
 		return far
-	}, link.CheckTarget(network, addr)
+	}, remote.CheckTarget(network, addr)
 }
 
 // Proxy connects each client to where its SOCKS or CONNECT request says.

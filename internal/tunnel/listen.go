@@ -10,11 +10,11 @@ import (
 
 	"github.com/sshdial/sshdial/internal/errno"
 	"github.com/sshdial/sshdial/internal/fault"
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/remote"
 )
 
 func listenLocally(ctx context.Context, address string, replaceSocket bool) (net.Listener, error) {
-	network, addr := link.SplitAddress(address)
+	network, addr := remote.SplitAddress(address)
 	if network == "unix" {
 		if info, err := os.Lstat(addr); err == nil && replaceSocket && info.Mode()&os.ModeSocket != 0 {
 			_ = os.Remove(addr) // if it stays, listening fails and says why

@@ -1,4 +1,6 @@
-// Package tunnel joins each connection of a listener to one made on the other side of a Link.
+// Package tunnel joins each connection of a listener to one made on the other side of an SSH connection.
+//
+// A Tunnel owns its listener and the connections that it relays. Tunnel.mu guards only its status.
 package tunnel
 
 import (
@@ -6,12 +8,12 @@ import (
 	"errors"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/stream"
 )
 
@@ -21,52 +23,59 @@ type Connect func(ctx context.Context, accepted net.Conn, failed func(error)) ne
 
 // Tunnel is a running forward.
 type Tunnel struct {
-	link     *link.Link
+	client   *client.Client
 	listener net.Listener
 	connect  Connect
-	remote   bool // the server listens, so the accepted conn is the channel
+	onServer bool // the server listens, so the accepted conn is the channel
 
 	accepting, open       context.Context
 	stopAccepting, cutOff context.CancelFunc
 	finished              chan struct{}
-	stranded              chan error
-	last                  atomic.Pointer[error]
+	untrack               func()
+
+	mu       sync.Mutex
+	last     error         // of the latest connection
+	stranded error         // why a remote Tunnel waits for another call to log in; nil while it does not
+	changed  chan struct{} // closed and replaced when stranded changes
 }
 
 // Local logs in, listens on this machine, and starts a Tunnel.
-func Local(ctx context.Context, l *link.Link, listen string, connect Connect) (*Tunnel, error) {
-	if err := l.Ready(ctx); err != nil {
+func Local(ctx context.Context, c *client.Client, listen string, connect Connect) (*Tunnel, error) {
+	if err := c.Ready(ctx); err != nil {
 		return nil, err
 	}
-	hops, _ := l.Route(ctx) // known since the login
-	listener, err := listenLocally(ctx, listen, hops[len(hops)-1].Settings.StreamLocalBindUnlink)
+	hop, _ := c.Destination(ctx) // known since the login
+	listener, err := listenLocally(ctx, listen, hop.Settings.StreamLocalBindUnlink)
 	if err != nil {
-		return nil, fault.At(fault.Open, l.Name(), err)
+		return nil, fault.At(fault.Open, c.Name(), err)
 	}
-	return (&Tunnel{link: l, listener: listener, connect: connect}).start()
+	return (&Tunnel{client: c, listener: listener, connect: connect}).start()
 }
 
 // Remote listens on the server and starts a Tunnel.
-func Remote(ctx context.Context, l *link.Link, listen string, connect Connect) (*Tunnel, error) {
-	network, addr := link.SplitAddress(listen)
-	listener, err := l.Listen(ctx, network, addr)
+func Remote(ctx context.Context, c *client.Client, listen string, connect Connect) (*Tunnel, error) {
+	network, addr := remote.SplitAddress(listen)
+	listener, err := c.Listeners.Listen(ctx, network, addr)
 	if err != nil {
 		return nil, err
 	}
-	t := &Tunnel{link: l, listener: listener, connect: connect, remote: true}
-	listener.OnHealing = t.note
+	t := &Tunnel{client: c, listener: listener, connect: connect, onServer: true}
+	listener.OnRebind = t.note
 	return t.start()
 }
 
 func (t *Tunnel) start() (*Tunnel, error) {
 	t.open, t.cutOff = context.WithCancel(context.Background())
 	t.accepting, t.stopAccepting = context.WithCancel(t.open)
-	t.finished, t.stranded = make(chan struct{}), make(chan error, 1)
-	go t.serve()
-	if err := t.link.Own(t); err != nil {
-		_ = t.Close()
+	t.finished, t.changed = make(chan struct{}), make(chan struct{})
+	untrack, err := t.client.Track(func() { _ = t.cut() })
+	if err != nil {
+		t.cutOff()
+		_ = t.listener.Close()
 		return nil, err
 	}
+	t.untrack = untrack
+	go t.serve()
 	return t, nil
 }
 
@@ -76,7 +85,7 @@ func (t *Tunnel) serve() {
 	defer relays.Wait()
 	fresh := await.Backoff{First: 5 * time.Millisecond, Most: time.Second}
 	for pause := fresh; t.accepting.Err() == nil; {
-		reconnected := t.link.Reconnected()
+		reconnected := t.client.Reconnected()
 		accepted, err := t.listener.Accept()
 		switch {
 		case err == nil:
@@ -84,19 +93,17 @@ func (t *Tunnel) serve() {
 			relays.Go(func() { t.relay(accepted) })
 		case errors.Is(err, net.ErrClosed):
 			return
-		case t.remote:
+		case t.onServer:
 			// The login was refused, and trying on would get this address locked out.
 			t.note(err)
-			select {
-			case t.stranded <- err:
-			default:
-			}
+			t.setStranded(err)
 			select {
 			case <-reconnected:
 			case <-t.accepting.Done():
 			}
+			t.setStranded(nil)
 		default:
-			t.note(&fault.Error{Stage: fault.Open, Host: t.link.Name(), Err: err, Hint: "if descriptors have run out, raise the limit (ulimit -n)"})
+			t.note(&fault.Error{Stage: fault.Open, Host: t.client.Name(), Err: err, Hint: "if descriptors have run out, raise the limit (ulimit -n)"})
 			await.Sleep(t.accepting, pause.Next())
 		}
 	}
@@ -104,13 +111,13 @@ func (t *Tunnel) serve() {
 
 func (t *Tunnel) relay(accepted net.Conn) {
 	defer context.AfterFunc(t.open, func() { stream.Reset(accepted) })()
-	far := t.connect(t.open, accepted, func(err error) { t.note(fault.At(fault.Open, t.link.Name(), err)) })
+	far := t.connect(t.open, accepted, func(err error) { t.note(fault.At(fault.Open, t.client.Name(), err)) })
 	if far == nil {
 		return
 	}
 	t.note(nil)
 	defer context.AfterFunc(t.open, func() { stream.Reset(far) })()
-	if t.remote {
+	if t.onServer {
 		stream.Relay(far, accepted, t.note)
 	} else {
 		stream.Relay(accepted, far, t.note)
@@ -121,9 +128,11 @@ func (t *Tunnel) note(err error) {
 	if t.open.Err() != nil {
 		return
 	}
-	t.last.Store(&err)
+	t.mu.Lock()
+	t.last = err
+	t.mu.Unlock()
 	if err != nil {
-		t.link.Log().Warn("forward failed", "listen", t.Addr().String(), "error", err.Error())
+		t.client.Log().Warn("forward failed", "listen", t.Addr().String(), "error", err)
 	}
 }
 
@@ -132,28 +141,52 @@ func (t *Tunnel) Addr() net.Addr { return t.listener.Addr() }
 
 // LastError says why the latest connection failed, if it did.
 func (t *Tunnel) LastError() error {
-	if err := t.last.Load(); err != nil {
-		return *err
-	}
-	return nil
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.client.Reword(t.last)
 }
 
-// Stranded gets the reason when a remote Tunnel has given up logging in again by itself.
-func (t *Tunnel) Stranded() <-chan error { return t.stranded }
+func (t *Tunnel) setStranded(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stranded = err
+	close(t.changed)
+	t.changed = make(chan struct{})
+}
+
+// Wait returns nil once the Tunnel has been closed, or the reason once a remote one has given up logging in again by itself.
+func (t *Tunnel) Wait(ctx context.Context) error {
+	for {
+		t.mu.Lock()
+		stranded, changed := t.stranded, t.changed
+		t.mu.Unlock()
+		if t.accepting.Err() != nil {
+			return nil
+		}
+		if stranded != nil {
+			return t.client.Reword(stranded)
+		}
+		select {
+		case <-changed:
+		case <-t.accepting.Done():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
 
 // Shutdown stops accepting and waits for open connections. When ctx ends first, it cuts them.
 func (t *Tunnel) Shutdown(ctx context.Context) error {
 	t.stopAccepting()
-	closed := make(chan struct{})
-	go func() {
-		defer close(closed)
+	var err error
+	closed := await.Go(func() {
 		_ = t.listener.Close() // which waits a while for a server that is silent
 		<-t.finished
-		_ = t.Close()
-	}()
+		err = t.Close()
+	})
 	select {
 	case <-closed:
-		return nil
+		return err
 	case <-ctx.Done():
 		t.cutOff()
 		await.Within(await.Grace, closed)
@@ -161,11 +194,18 @@ func (t *Tunnel) Shutdown(ctx context.Context) error {
 	}
 }
 
-// Close stops accepting and cuts open connections.
+// Close stops accepting and cuts open connections. It fails if a socket's file is left on the server.
 func (t *Tunnel) Close() error {
+	defer t.untrack()
+	return t.cut()
+}
+
+func (t *Tunnel) cut() error {
 	t.cutOff()
-	_ = t.listener.Close()
+	err := t.listener.Close()
 	<-t.finished
-	t.link.Disown(t)
-	return nil
+	if !t.onServer {
+		return nil // a local listener fails only when it is closed twice
+	}
+	return t.client.Reword(err)
 }

@@ -1,4 +1,4 @@
-package link_test
+package soak_test
 
 import (
 	"bytes"
@@ -24,8 +24,9 @@ import (
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/await"
-	"github.com/sshdial/sshdial/internal/link"
+	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/rig"
+	"github.com/sshdial/sshdial/internal/sshconn"
 )
 
 // patience is how long a stream or a recovery may take before it counts as a hang.
@@ -120,7 +121,7 @@ func (s *soak) run(random *rand.Rand, faults int) {
 		"black hole":       s.relay.BlackHole,
 		"corrupt":          s.relay.Corrupt,
 		"corrupt upstream": s.relay.CorruptUpstream,
-		"disconnect":       func() { link.Handle(*s.current.Load().Dialer).Link().ProvokeDisconnect() },
+		"disconnect":       func() { provokeDisconnect(s.current.Load().Dialer) },
 		"stall":            func() { defer s.relay.Stall()(); pause(600 * time.Millisecond) },
 		"fragment": func() {
 			s.relay.SetFragment(1 + random.IntN(200))
@@ -256,8 +257,25 @@ func TestDisconnectMessageIsQuoted(t *testing.T) {
 	defer d.Close()
 	conn, err := d.Dial("tcp", rig.Echo(t, "tcp"))
 	require.NoError(t, err)
-	link.Handle(*d).Link().ProvokeDisconnect()
+	provokeDisconnect(d)
 	_, err = io.ReadAll(conn)
 	assert.ErrorIs(t, err, sshdial.ErrConnectionLost)
 	assert.ErrorContains(t, err, `the server hung up saying "Possible attack`)
+}
+
+// provokeDisconnect breaks a promise to sshd, which answers with a disconnect message.
+func provokeDisconnect(d *sshdial.Dialer) {
+	lease := client.Of(d).Current()
+	if lease == nil {
+		return
+	}
+	go func() {
+		defer lease.Release()
+		if conn, ok := lease.Conn().(*sshconn.Conn); ok {
+			_, _ = conn.Request(context.Background(), "no-more-sessions@openssh.com", nil)
+			if s, err := conn.OpenSession(context.Background()); err == nil {
+				_ = s.Close()
+			}
+		}
+	}()
 }

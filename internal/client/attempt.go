@@ -1,0 +1,72 @@
+package client
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/login"
+	"github.com/sshdial/sshdial/internal/pool"
+	"github.com/sshdial/sshdial/internal/remote"
+	"github.com/sshdial/sshdial/internal/route"
+)
+
+const readingConfig = "reading ssh_config"
+
+// An attempt is one pool.Login.
+type attempt struct {
+	*login.Progress
+	client  *Client
+	purpose pool.Purpose
+}
+
+func (c *Client) newAttempt(purpose pool.Purpose) pool.Login {
+	a := attempt{Progress: &login.Progress{Log: c.Log(), Trace: c.trace}, client: c, purpose: purpose}
+	a.Begin(fault.Config, c.Name(), readingConfig)
+	return a
+}
+
+func (a attempt) Run(ctx context.Context) (remote.Conn, error) {
+	conn, err := a.connect(ctx)
+	if err != nil {
+		return nil, a.Failed(err)
+	}
+	return conn, nil
+}
+
+func (a attempt) connect(ctx context.Context) (remote.Conn, error) {
+	hops, err := a.client.Route(ctx)
+	if err != nil && ctx.Err() != nil {
+		return nil, a.Interrupted(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if a.client.trace != nil {
+		hops = readOnly(hops)
+	}
+	a.Begin(fault.Config, a.client.Name(), readingConfig)
+	a.Done(describe(hops))
+	return login.Dial(ctx, hops, a.options(), a.Progress)
+}
+
+func (a attempt) options() login.Options {
+	opts := a.client.options.Login
+	switch a.purpose {
+	case pool.Spare:
+		opts.OwnLogin = true
+	case pool.Replacement:
+		// A master on the way may be what has fallen silent.
+		opts.NoMaster, opts.Trust, opts.Secret = true, nil, nil
+	}
+	return opts
+}
+
+func describe(hops []*route.Hop) string {
+	var parts []string
+	for _, hop := range slices.Backward(hops) {
+		parts = append(parts, hop.Settings.User+"@"+hop.Addr())
+	}
+	return strings.Join(parts, " via ")
+}

@@ -1,0 +1,134 @@
+// Package client is the inside of a Dialer. It reads the route, gives a pool its way to log in, and offers
+// what the root package, libvirtdial and the CLI build on.
+//
+// A Client owns its pool. It has no lock: the route is set once. Its errors are of type *fault.Error, under
+// Go's names until they have passed through Export.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/listen"
+	"github.com/sshdial/sshdial/internal/login"
+	"github.com/sshdial/sshdial/internal/pool"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/sshconfig"
+)
+
+// Options are all that a Client is made from.
+type Options struct {
+	Route           route.Request
+	Login           login.Options
+	CommandFallback bool
+}
+
+// Client serves one destination.
+type Client struct {
+	*pool.Pool
+	Listeners listen.Listeners
+
+	options Options
+	trace   func(login.Step) // set only for the Client that Diagnose makes
+	hops    atomic.Pointer[[]*route.Hop]
+}
+
+// New returns a Client that has not connected yet.
+func New(options Options) *Client {
+	c := &Client{options: options}
+	c.options.Login.Log = options.Route.Log
+	c.Pool = pool.New(pool.Config{NewLogin: c.newAttempt, Name: c.name, Log: options.Route.Log})
+	c.Listeners.Pool = c.Pool
+	return c
+}
+
+// Handle is what package sshdial's Dialer embeds, so that this module's other packages can reach the Client with Of.
+type Handle struct {
+	get func() *Client // a function, since fmt would follow a pointer, print secrets and race with logins
+}
+
+// Handle returns the Client's Handle.
+func (c *Client) Handle() Handle { return Handle{func() *Client { return c }} }
+
+func (h Handle) handle() Handle { return h }
+
+// Of returns the Client of a Handle, or of a *sshdial.Dialer that is not nil. That of a zero one is closed, and says why.
+func Of(d interface{ handle() Handle }) *Client {
+	if h := d.handle(); h.get != nil {
+		return h.get()
+	}
+	c := New(Options{Route: route.Request{Query: sshconfig.Query{Log: slog.New(slog.DiscardHandler)}}})
+	c.ShutdownWith(&fault.Error{Stage: fault.Config, Err: errors.New("the Dialer is nil or zero"), Hint: "make it with sshdial.New"})
+	return c
+}
+
+// Export is the boundary of the API. It words err in the program's terms, or panics if err carries a panic
+// of one of the program's own functions. Only the goroutine of the program's call may use it.
+func (c *Client) Export(err error) error {
+	if p, ok := errors.AsType[*await.Panic](err); ok {
+		c.Log().Error("a function of the program panicked", "stack", string(p.Stack))
+		panic(p.Value)
+	}
+	return c.Reword(err)
+}
+
+// Reword is Export for an error that has no call to panic in.
+func (c *Client) Reword(err error) error { return fault.Reword(err, c.options.Route.Names) }
+
+func (c *Client) name() string {
+	if hops := c.hops.Load(); hops != nil {
+		return (*hops)[len(*hops)-1].Name
+	}
+	return route.Name(c.options.Route.Host, c.options.Route.Port)
+}
+
+// Route returns the hops, the destination last. It reads ssh_config until that has once succeeded.
+func (c *Client) Route(ctx context.Context) ([]*route.Hop, error) {
+	if hops := c.hops.Load(); hops != nil {
+		return *hops, nil
+	}
+	ctx, cancel := c.Scope(ctx)
+	defer cancel()
+	hops, err := await.Call(ctx, await.Grace, func() ([]*route.Hop, error) { return route.Resolve(ctx, c.options.Route) }, nil)
+	if ctx.Err() != nil {
+		err = await.Cause(ctx)
+	}
+	if err = cmp.Or(context.Cause(c.Life()), err); err != nil {
+		return nil, fault.At(fault.Config, c.Name(), err)
+	}
+	c.hops.CompareAndSwap(nil, &hops)
+	return *c.hops.Load(), nil
+}
+
+// Destination returns the last hop of Route.
+func (c *Client) Destination(ctx context.Context) (*route.Hop, error) {
+	hops, err := c.Route(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return hops[len(hops)-1], nil
+}
+
+// Connect logs in unless there is a connection that still answers, whatever became of the last try.
+func (c *Client) Connect(ctx context.Context) error {
+	if err := c.Verify(ctx); err != nil {
+		return err
+	}
+	return c.ready(ctx, pool.Fresh)
+}
+
+// Ready is Connect for a caller that counts as a dial: it asks the server nothing, and gets a recent refusal replayed.
+func (c *Client) Ready(ctx context.Context) error { return c.ready(ctx, pool.Any) }
+
+func (c *Client) ready(ctx context.Context, need pool.Need) error {
+	lease, err := c.Get(ctx, need, nil)
+	if err == nil {
+		lease.Release()
+	}
+	return err
+}
