@@ -11,7 +11,7 @@ const (
 	OpenSSH
 	Dropbear
 	TinySSH
-	GoCrypto // x/crypto/ssh under its default name
+	GoCrypto // x/crypto/ssh under its default name, or package sshtest
 )
 
 // Server is what a server's version line tells. The zero Server is one of which nothing is known.
@@ -32,7 +32,7 @@ func Identify(version string) Server {
 		server.Software = Dropbear
 	case strings.HasPrefix(name, "tinyssh"):
 		server.Software = TinySSH
-	case name == "Go":
+	case name == "Go", name == "sshtest":
 		server.Software = GoCrypto
 	}
 	return server

@@ -69,8 +69,30 @@ func (r *Relay) Stall() (resume func()) {
 // BlackHole makes the open connections swallow everything from now on, as after a NAT has forgotten
 // them: neither side hears even that the other has closed. New ones work.
 func (r *Relay) BlackHole() {
+	r.DropUpstream()
+	r.DropDownstream()
+}
+
+// DropUpstream is BlackHole for what goes to the target alone.
+func (r *Relay) DropUpstream() {
 	for _, l := range r.openLinks() {
-		l.swallowing.Store(true)
+		l.toTargetDropped.Store(true)
+	}
+}
+
+// DropDownstream is BlackHole for what goes to the clients alone.
+func (r *Relay) DropDownstream() {
+	for _, l := range r.openLinks() {
+		l.toClientDropped.Store(true)
+	}
+}
+
+// ResetDropped is Reset for the connections that drop anything, so that a long test does not pile them up on the target.
+func (r *Relay) ResetDropped() {
+	for _, l := range r.openLinks() {
+		if l.toClientDropped.Load() || l.toTargetDropped.Load() {
+			l.reset()
+		}
 	}
 }
 

@@ -14,12 +14,12 @@ import (
 
 // link is one connection through a Relay.
 type link struct {
-	relay          *Relay
-	client, target *net.TCPConn
-	swallowing     atomic.Bool
-	idle           *time.Timer
-	ended          chan struct{}
-	endOnce        sync.Once
+	relay                            *Relay
+	client, target                   *net.TCPConn
+	toClientDropped, toTargetDropped atomic.Bool
+	idle                             *time.Timer
+	ended                            chan struct{}
+	endOnce                          sync.Once
 }
 
 // parcel is what one read returned, and when the other side is to get it.
@@ -103,7 +103,7 @@ func (l *link) deliver(to *net.TCPConn, p parcel, way *direction) {
 		if sent += len(piece); s.bytesPerSecond > 0 {
 			l.sleepUntil(start.Add(time.Duration(sent) * time.Second / time.Duration(s.bytesPerSecond)))
 		}
-		if !l.passes() {
+		if !l.passes(to) {
 			return
 		}
 		// The last byte, since a damaged length at the front could leave SSH waiting instead of failing.
@@ -116,7 +116,7 @@ func (l *link) deliver(to *net.TCPConn, p parcel, way *direction) {
 		}
 	}
 	switch {
-	case p.err == nil || !l.passes():
+	case p.err == nil || !l.passes(to):
 	case errors.Is(p.err, io.EOF):
 		_ = to.CloseWrite()
 	default:
@@ -124,10 +124,14 @@ func (l *link) deliver(to *net.TCPConn, p parcel, way *direction) {
 	}
 }
 
-// passes waits for the end of any stall, and reports whether the link still carries anything.
-func (l *link) passes() bool {
+// passes waits for the end of any stall, and reports whether the link still carries anything to that end.
+func (l *link) passes(to *net.TCPConn) bool {
 	l.relay.waitOutStall(l)
-	return !l.swallowing.Load() && !isClosed(l.ended)
+	dropped := &l.toTargetDropped
+	if to == l.client {
+		dropped = &l.toClientDropped
+	}
+	return !dropped.Load() && !isClosed(l.ended)
 }
 
 func (l *link) sleepUntil(due time.Time) {

@@ -75,7 +75,7 @@ func (c *Conn) Restricted() error {
 func (c *Conn) explainRefusal(ctx context.Context, to remote.Addr, refusal *ssh.OpenChannelError) error {
 	said := fault.Clip(refusal.Message, 200)
 	denied := refusal.Reason == ssh.Prohibited || refusal.Reason == ssh.UnknownChannelType
-	if to.Network == "unix" && !denied && c.server.AnswersRequests() {
+	if to.Network == "unix" && !denied {
 		denied, _ = call(ctx, c, func() (bool, error) { return c.forbidsTCP(), nil }, nil)
 	}
 	switch {
