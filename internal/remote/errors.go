@@ -3,6 +3,7 @@ package remote
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
 	"syscall"
@@ -80,6 +81,10 @@ func TargetError(to Addr, said string, cause error) *fault.Error {
 		hint = "nothing listens at that address as the server sees it: check the port, and that the service is running"
 	case strings.Contains(text, "too many open files"):
 		hint = "the server has run out of descriptors: keep fewer connections open, or raise its limit"
+	case strings.Contains(text, "permission denied"):
+		causes = append(causes, fs.ErrPermission)
+	case strings.Contains(text, "no such file"):
+		causes = append(causes, fs.ErrNotExist)
 	case to.Network == "unix":
 	case strings.Contains(text, "timed out"):
 		causes = append(causes, os.ErrDeadlineExceeded)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/remote"
+	"github.com/sshdial/sshdial/internal/tcp"
 )
 
 // A pinger holds the state of a connection's keepalive requests. x/crypto sends one at a time, so callers share them.
@@ -90,9 +91,8 @@ func (c *Conn) watchLiveness() {
 		c.keepAlive(hop.KeepAlive, count)
 	default:
 		c.cfg.Log.Debug("the server is not known to answer keepalives, so TCP watches the link", "host", hop.Name)
-		if tcp, ok := c.transport.Conn.(*net.TCPConn); ok && hop.Settings.TCPKeepAlive {
-			_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: hop.KeepAlive, Interval: hop.KeepAlive, Count: count})
-			limitUnacknowledged(tcp, time.Duration(count+1)*hop.KeepAlive)
+		if socket, ok := c.transport.Conn.(*net.TCPConn); ok && hop.Settings.TCPKeepAlive {
+			tcp.Watch(socket, hop.KeepAlive, count)
 		}
 	}
 }

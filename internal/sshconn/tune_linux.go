@@ -2,7 +2,6 @@ package sshconn
 
 import (
 	"net"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,14 +25,4 @@ func tune(conn net.Conn) (quickAck func()) {
 	_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) })
 	set := func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) }
 	return func() { _ = raw.Control(set) }
-}
-
-// limitUnacknowledged has the kernel end a connection whose data has gone unacknowledged for limit.
-// TCP's keepalive does not cover that case, and retransmission goes on for a quarter of an hour.
-func limitUnacknowledged(tcp *net.TCPConn, limit time.Duration) {
-	if raw, err := tcp.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(limit.Milliseconds()))
-		})
-	}
 }

@@ -2,13 +2,7 @@
 
 package sshconn
 
-import (
-	"net"
-	"time"
-)
+import "net"
 
 // tune does nothing: the options that it sets are Linux's.
 func tune(net.Conn) (quickAck func()) { return nil }
-
-// limitUnacknowledged leaves the limit to the system.
-func limitUnacknowledged(*net.TCPConn, time.Duration) {}
