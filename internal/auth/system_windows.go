@@ -42,7 +42,7 @@ func dialPipe(ctx context.Context, path string) (net.Conn, error) {
 	for {
 		handle, err := windows.CreateFile(name, windows.GENERIC_READ|windows.GENERIC_WRITE, 0, nil, windows.OPEN_EXISTING, flags, 0)
 		if err == nil {
-			return pipeConn{os.NewFile(uintptr(handle), path)}, nil
+			return &agentPipe{Conn: pipeConn{os.NewFile(uintptr(handle), path)}}, nil
 		}
 		// A pipe is busy for a moment after each client, and waiting for it in Windows cannot be cancelled.
 		if !errors.Is(err, windows.ERROR_PIPE_BUSY) || !await.Sleep(ctx, 5*time.Millisecond) {
@@ -51,7 +51,7 @@ func dialPipe(ctx context.Context, path string) (net.Conn, error) {
 	}
 }
 
-// A pipeConn has no CloseWrite: a named pipe cannot be half closed.
+// A pipeConn is an open named pipe.
 type pipeConn struct{ *os.File }
 
 func (c pipeConn) LocalAddr() net.Addr  { return &net.UnixAddr{Net: "pipe"} }
