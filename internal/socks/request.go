@@ -15,6 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/sshdial/sshdial/internal/errno"
 	"github.com/sshdial/sshdial/internal/fault"
 )
 
@@ -129,7 +130,7 @@ func outcomeOf(cause error) outcome {
 	switch {
 	case errors.Is(cause, fault.ErrForwardingDenied):
 		return forbidden
-	case errors.Is(cause, syscall.ECONNREFUSED):
+	case errno.Is(cause, syscall.ECONNREFUSED):
 		return connectionRefused
 	case isNetErr && netErr.Timeout():
 		return timedOut
