@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -77,7 +78,7 @@ func TestUnusableCredentialsDoNotEndTheChain(t *testing.T) {
 	broken := &countingSigner{Signer: refusing.Signer, err: errors.New("the token is unplugged")}
 	unusable := []sshdial.Auth{
 		sshdial.Agent(filepath.Join(rig.Dir(t), "gone")),
-		sshdial.Agent(rig.Serve(t, "unix", func(net.Conn) {})),
+		sshdial.Agent(rig.ServeAgent(t, func(net.Conn) {})),
 		sshdial.KeyFile(filepath.Join(rig.Dir(t), "missing")),
 		sshdial.KeyFile(rig.WriteFile(t, filepath.Join(rig.Dir(t), "huge"), strings.Repeat("k", 1<<20+1))),
 		sshdial.Key([]byte("rubbish")),
@@ -92,7 +93,7 @@ func TestUnusableCredentialsDoNotEndTheChain(t *testing.T) {
 func TestStuckAgentDoesNotEndTheChain(t *testing.T) {
 	t.Parallel()
 	host := startSSHD(t)
-	stuck := rig.Serve(t, "unix", func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
+	stuck := rig.ServeAgent(t, func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
 	cfg := trusting(host, sshdial.Agent(stuck), sshdial.Key(host.Key.PEM))
 	cfg.Timeout = 4 * time.Second
 	assert.NoError(t, connect(t, host.URI(), cfg))
@@ -116,7 +117,7 @@ func TestAgentThatWillNotSignWithItsFirstKey(t *testing.T) {
 	host, first, keyring := startSSHD(t), rig.NewKey(t, rig.ECDSA), agent.NewKeyring()
 	host.Authorize(first)
 	require.NoError(t, keyring.Add(agent.AddedKey{PrivateKey: first.Private, Comment: "token"}))
-	cfg := trusting(host, sshdial.Agent(rig.Serve(t, "unix", func(conn net.Conn) { _ = agent.ServeAgent(pickyAgent{keyring, first.Public}, conn) })))
+	cfg := trusting(host, sshdial.Agent(rig.ServeAgent(t, func(conn net.Conn) { _ = agent.ServeAgent(pickyAgent{keyring, first.Public}, conn) })))
 	requireFailure(t, connect(t, host.URI(), cfg), sshdial.StageAuth, sshdial.ErrAuth, "agent key token", first.Fingerprint(), "the agent would not sign")
 	require.NoError(t, keyring.Add(agent.AddedKey{PrivateKey: host.Key.Private}))
 	assert.NoError(t, connect(t, host.URI(), cfg))
@@ -378,6 +379,9 @@ func TestDefaultsComeFromTheHomeFolderUnlessIsolated(t *testing.T) {
 	assert.NoError(t, connect(t, host.URI()+"?keyfile=~/gone", nil), "as with ssh -i, a missing file leaves the defaults")
 	assert.ErrorIs(t, connect(t, host.URI()+"?keyfile="+rig.NewKey(t, rig.Ed25519).Path, nil), sshdial.ErrAuth)
 
+	if runtime.GOOS == "windows" {
+		return // where who can read a key is not checked
+	}
 	require.NoError(t, os.Chmod(key.Path, 0o644))
 	requireFailure(t, connect(t, host.URI(), nil), sshdial.StageAuth, sshdial.ErrAuth, "chmod 600")
 	assert.NoError(t, connect(t, host.URI(), trusting(host, sshdial.KeyFile(key.Path))), "a key that the program names is only warned about")

@@ -72,7 +72,7 @@ func TestCancellingRunOrClosingItsDialerSignalsTheCommand(t *testing.T) {
 	t.Parallel()
 	host := &rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: rig.OpenSSH10(t)}).Host
 	for _, ending := range []error{context.Canceled, net.ErrClosed} {
-		d, signalled := newDialer(t, host.URI(), login(host)), filepath.Join(rig.Dir(t), "signalled")
+		d, signalled := newDialer(t, host.URI(), login(host)), rig.Dir(t)+"/signalled"
 		var out rig.Transcript
 		ctx, cancel := context.WithCancel(t.Context())
 		result := inBackground(func() error {
@@ -273,7 +273,7 @@ func TestACommandThatPrintsAfterCloseStillGetsItsInput(t *testing.T) {
 	t.Parallel()
 	d := dialerOnSSHD(t)
 	for line, size := range map[string]int{"sleep 0.3; echo note; echo note >&2; cat > ": 5, "tee ": 1 << 20} {
-		file, sent := filepath.Join(rig.Dir(t), "file"), seededBytes(1, size)
+		file, sent := rig.Dir(t)+"/file", seededBytes(1, size)
 		conn, err := d.DialCommand(t.Context(), line+file+" && touch "+file+".whole")
 		require.NoError(t, err)
 		_, err = conn.Write(sent)

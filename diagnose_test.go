@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -37,7 +38,7 @@ func TestDiagnoseWalksEachHopAndTheLogTellsTheSame(t *testing.T) {
 	require.NoError(t, report.Err())
 	assert.Equal(t, "box config, gate connect, gate handshake, gate hostkey, gate auth, box connect, box handshake, box hostkey, box auth, box open", stagesOf(report))
 	for _, step := range report.Steps {
-		assert.Positive(t, step.Took)
+		assert.True(t, step.Took > 0 || runtime.GOOS == "windows" && step.Took == 0, "only Windows' clock is so coarse")
 	}
 	for _, fact := range []string{"SSH-2.0-OpenSSH", gate.HostKey.Fingerprint(), box.KnownHosts, box.Key.Fingerprint(), "through gate"} {
 		assert.Contains(t, report.String(), fact)
@@ -78,11 +79,11 @@ func TestDiagnoseTellsWhatIsWrongWithASocket(t *testing.T) {
 	t.Parallel()
 	d, dir, forbidden := dialerOnSSHD(t, "AllowStreamLocalForwarding no"), rig.Dir(t), rig.Echo(t, "unix")
 	findings := map[string]string{
-		filepath.Join(dir, "no such/$(id)"):              "it does not exist",
+		dir + "/no such/$(id)":                           "it does not exist",
 		rig.WriteFile(t, filepath.Join(dir, "file"), ""): "it is not a socket",
 		rig.Echo(t, "unix"):                              "AllowStreamLocalForwarding is off",
 	}
-	if os.Geteuid() != 0 { // root may write to anything
+	if os.Geteuid() > 0 { // root may write to anything, and Windows has no such number
 		require.NoError(t, os.Chmod(forbidden, 0))
 		findings[forbidden] = "no permission"
 	}

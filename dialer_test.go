@@ -102,7 +102,7 @@ func TestWhatHangsEndsWithTheContextAndLeavesNothing(t *testing.T) {
 		cfg          *sshdial.Config
 	}{
 		{"silent server", host.URIAt(rig.Serve(t, "tcp", hang)), login(host)},
-		{"stuck agent", host.URI(), trusting(host, sshdial.Agent(rig.Serve(t, "unix", hang)))},
+		{"stuck agent", host.URI(), trusting(host, sshdial.Agent(rig.ServeAgent(t, hang)))},
 		{"trust prompt", host.URI(), unknown},
 		{"password prompt", host.URI(), asking},
 	} {

@@ -107,6 +107,7 @@ func TestFallbackFailsInDialWhenTheTargetRefuses(t *testing.T) {
 	fallbackEach(t, func(t *testing.T, host fallbackHost, program, network string) {
 		addr := rig.ClosedPort(t)
 		if network == "unix" {
+			rig.SkipUnderWine(t, "there are no Unix sockets")
 			addr = filepath.Join(rig.Dir(t), "stale")
 			listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: addr})
 			require.NoError(t, err)
@@ -142,6 +143,9 @@ func TestFallbackFailsInDialWhenTheSocketIsMissing(t *testing.T) {
 
 func TestFallbackPassesOnTheTargetsClose(t *testing.T) {
 	fallbackEach(t, func(t *testing.T, host fallbackHost, program, network string) {
+		if program == "nc" && network == "unix" {
+			rig.SkipUnderWine(t, "the rig's Unix socket passes a close on as a half-close")
+		}
 		conn := fallbackDial(t, host.dialer(t), network, rig.Serve(t, network, func(conn net.Conn) { _, _ = io.WriteString(conn, "bye") }))
 		if program == "nc" && network == "tcp" {
 			// OpenBSD's nc keeps that close to itself until its input ends too.
@@ -195,6 +199,7 @@ func TestFallbackLeavesNoProcessEvenIfTheTargetStaysOpen(t *testing.T) {
 }
 
 func TestFallbackKeepsASocketPathAPath(t *testing.T) {
+	rig.SkipUnderWine(t, "there are no Unix sockets")
 	t.Parallel()
 	for _, program := range []string{"socat", "nc"} {
 		t.Run(program, func(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,6 +20,7 @@ import (
 	"golang.org/x/net/proxy"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/errno"
 	"github.com/sshdial/sshdial/internal/rig"
 )
 
@@ -31,7 +32,7 @@ func bothWays(d *sshdial.Dialer) map[string]forwardFunc {
 
 func enter(t testing.TB, addr net.Addr) net.Conn {
 	t.Helper()
-	conn, err := net.Dial(addr.Network(), addr.String())
+	conn, err := rig.Dial(addr.Network(), addr.String())
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
@@ -39,7 +40,7 @@ func enter(t testing.TB, addr net.Addr) net.Conn {
 }
 
 func echoes(addr net.Addr) bool {
-	conn, err := net.Dial(addr.Network(), addr.String())
+	conn, err := rig.Dial(addr.Network(), addr.String())
 	if err != nil {
 		return false
 	}
@@ -53,8 +54,11 @@ func TestForwardsPassAHalfCloseAndOutliveTheirContext(t *testing.T) {
 	d := dialerOnSSHD(t)
 	count := func(conn net.Conn) { n, _ := io.Copy(io.Discard, conn); fmt.Fprint(conn, n) }
 	for way, forward := range bothWays(d) {
-		for _, listen := range []string{"", ":0", "0", filepath.Join(rig.Dir(t), "in")} {
+		for _, listen := range []string{"", ":0", "0", rig.Dir(t) + "/in"} {
 			for _, network := range []string{"tcp", "unix"} {
+				if runtime.GOOS == "windows" && (strings.Contains(listen, "/") || way == "remote" && network == "unix") {
+					continue // Wine has no Unix sockets, and shows no mode
+				}
 				ctx, cancel := context.WithCancel(t.Context())
 				f, err := forward(ctx, listen, rig.Serve(t, network, count))
 				cancel()
@@ -92,7 +96,7 @@ func TestOnlyAStarWidensAForward(t *testing.T) {
 
 func TestForwardReportsSetUpFailures(t *testing.T) {
 	t.Parallel()
-	host, echo, socket := startSSHD(t), rig.Echo(t, "tcp"), filepath.Join(rig.Dir(t), "in")
+	host, echo, socket := startSSHD(t), rig.Echo(t, "tcp"), rig.Dir(t)+"/in"
 	for _, forward := range bothWays(newDialer(t, host.URI(), trusting(host))) {
 		_, err := forward(t.Context(), socket, echo)
 		assert.ErrorIs(t, err, sshdial.ErrAuth)
@@ -120,14 +124,14 @@ func TestLossResetsOpenConnectionsAndForwardsHeal(t *testing.T) {
 	require.NoError(t, err)
 	remote, err := d.ForwardRemote(t.Context(), rig.ClosedPort(t), echo)
 	require.NoError(t, err)
-	remoteSocket, err := d.ForwardRemote(t.Context(), filepath.Join(rig.Dir(t), "in"), echo)
+	remoteSocket, err := d.ForwardRemote(t.Context(), rig.Dir(t)+"/in", echo)
 	require.NoError(t, err)
 	for range 2 {
 		conn := enter(t, local.Addr())
 		require.NoError(t, echoOnce(conn))
 		relay.Reset()
 		_, err = io.ReadAll(conn)
-		assert.ErrorIs(t, err, syscall.ECONNRESET)
+		assert.ErrorIs(t, errno.Portable(err), syscall.ECONNRESET)
 		assert.ErrorIs(t, local.LastError(), sshdial.ErrConnectionLost)
 		eventually(t, func() bool { return echoes(remote.Addr()) && echoes(remoteSocket.Addr()) })
 		assert.True(t, echoes(local.Addr()))
@@ -249,7 +253,7 @@ func TestListenerServesAcrossALossUntilClosed(t *testing.T) {
 func TestRemoteSocketIsRemovedAlsoAfterALoss(t *testing.T) {
 	t.Parallel()
 	d, relay := dialerOnRelay(t, nil)
-	socket := filepath.Join(rig.Dir(t), "in")
+	socket := rig.Dir(t) + "/in"
 	listener, err := d.Listen(t.Context(), "unix", socket)
 	require.NoError(t, err)
 	relay.Reset()

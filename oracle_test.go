@@ -3,6 +3,7 @@ package sshdial_test
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -20,18 +21,28 @@ type setUp struct {
 	connects bool
 }
 
+var notOnWindows = map[string]string{
+	"key that others can read":     "who can read a key is not checked",
+	"proxy that passes its socket": "a socket cannot be passed",
+}
+
 // compare has both run a command, and checks that each does what the set-up says.
 func compare(t *testing.T, host *rig.Host, setUps ...setUp) {
 	for _, s := range setUps {
 		t.Run(s.name, func(t *testing.T) {
+			if reason := notOnWindows[s.name]; reason != "" {
+				rig.SkipOnWindows(t, reason)
+			}
 			config := writeConfig(t, "BatchMode yes", "UpdateHostKeys no", "GlobalKnownHostsFile none",
 				"Host box", strings.Join(s.lines, "\n"),
 				strings.Replace(hostBlock("box gate", host), "IdentityFile ", "#", 1),
 				"Host gate", "IdentityFile "+host.Key.Path, "Host *", "IdentityAgent none")
-			oracle := rig.OpenSSH10(t).Command(t, rig.Dir(t), "ssh", "-F", config, "box", "true")
-			oracle.Env = append(oracle.Env, "PATH="+os.Getenv("PATH"))
-			said, sshErr := oracle.CombinedOutput()
-			assert.Equal(t, s.connects, sshErr == nil, "ssh said: %s", said)
+			if runtime.GOOS != "windows" { // Linux's ssh could not read that system's paths
+				oracle := rig.OpenSSH10(t).Command(t, rig.Dir(t), "ssh", "-F", config, "box", "true")
+				oracle.Env = append(oracle.Env, "PATH="+os.Getenv("PATH"))
+				said, sshErr := oracle.CombinedOutput()
+				assert.Equal(t, s.connects, sshErr == nil, "ssh said: %s", said)
+			}
 			err := newDialer(t, "box", &sshdial.Config{Isolated: true, ConfigFile: config}).Run(within(t, patience), sshdial.Command{Line: "true"})
 			assert.Equal(t, s.connects, err == nil, "sshdial said: %v", err)
 		})

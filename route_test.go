@@ -149,10 +149,11 @@ func TestProxyCommandThatHangsIsStopped(t *testing.T) {
 	cancel()
 	requireFailure(t, receive(t, result), sshdial.StageHandshake, context.Canceled, "sign in first")
 	require.NoError(t, d.Close())
-	assert.NoDirExists(t, "/proc/"+strings.TrimSpace(readFile(t, pidFile)))
+	rig.AssertEnded(t, strings.TrimSpace(readFile(t, pidFile)))
 }
 
 func TestControlMasterIsUsedUnlessTheProgramHasItsOwnRules(t *testing.T) {
+	rig.SkipOnWindows(t, "there is no ControlMaster")
 	t.Parallel()
 	rig.EachOpenSSH(t, func(t *testing.T, openssh rig.OpenSSH) {
 		server, path := rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: openssh}), filepath.Join(rig.Dir(t), "master")

@@ -31,6 +31,7 @@ func TestHardenedConfigsConnectAsWithSSH(t *testing.T) {
 }
 
 func TestAliasesThatSystemdAndLibvirtInstallConnect(t *testing.T) {
+	rig.SkipOnWindows(t, "a socket cannot be passed")
 	t.Parallel()
 	host := startSSHD(t)
 	proxy := rig.Script(t, rig.Dir(t), "proxy", `test "$1" = "$2" && exec `+rig.Program(t, "nc", "netcat-openbsd")+" -F 127.0.0.1 "+strconv.Itoa(host.Port))

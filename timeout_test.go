@@ -40,7 +40,7 @@ func TestConnectTimeoutStandsStillWhileAnAgentSigns(t *testing.T) {
 	t.Parallel()
 	host, slow := startSSHD(t), touchAgent{agent.NewKeyring(), 7 * time.Second}
 	require.NoError(t, slow.Add(agent.AddedKey{PrivateKey: host.Key.Private}))
-	socket := rig.Serve(t, "unix", func(conn net.Conn) { _ = agent.ServeAgent(slow, conn) })
+	socket := rig.ServeAgent(t, func(conn net.Conn) { _ = agent.ServeAgent(slow, conn) })
 	cfg := withOptions(trusting(host, sshdial.Agent(socket)), "ConnectTimeout=6")
 	patient := newDialer(t, host.URI(), cfg)
 	connected := inBackground(func() error { return patient.Connect(t.Context()) })

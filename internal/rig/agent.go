@@ -46,7 +46,7 @@ func (o OpenSSH) StartAgent(t testing.TB) *Agent {
 
 // passToSocket joins a pipe to a Unix socket on the Linux side, until either ends.
 func passToSocket(pipe net.Conn, path string) {
-	socket, _, err := callBridge(request{Op: opDial, Args: []string{path}})
+	socket, err := Dial("unix", path)
 	if err != nil {
 		return
 	}

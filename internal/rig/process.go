@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -157,4 +158,14 @@ func giveToNobody(dir string) error {
 	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		return errors.Join(err, os.Lchown(path, nobody, nobody))
 	})
+}
+
+// AssertEnded checks that the Linux process pid has been ended and reaped. Under Wine that is a stand-in's
+// program, which the bridge ends a moment after the stand-in.
+func AssertEnded(t testing.TB, pid string) {
+	t.Helper()
+	if underWine() {
+		poll(patience, func() bool { return len(askBridge(t, opGlob, "/proc/"+pid)) == 0 })
+	}
+	assert.NoDirExists(t, "/proc/"+pid)
 }

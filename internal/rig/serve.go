@@ -93,3 +93,15 @@ func serveAll(listener net.Listener, handle func(net.Conn)) {
 	}
 	handlers.Wait()
 }
+
+// Dial is net.Dial, except that under Wine it too can reach a Unix socket where a server listens.
+func Dial(network, addr string) (net.Conn, error) {
+	if network != "unix" || !underWine() {
+		return net.Dial(network, addr)
+	}
+	conn, _, err := callBridge(request{Op: opDial, Args: []string{addr}})
+	if err != nil {
+		return nil, err
+	}
+	return conn.TCPConn, nil
+}
