@@ -2,7 +2,6 @@ package sshdial
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,7 +15,6 @@ import (
 	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/hostkey"
-	"github.com/sshdial/sshdial/internal/login"
 	"github.com/sshdial/sshdial/internal/route"
 	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/sshconfig"
@@ -54,8 +52,8 @@ type Config struct {
 	Isolated bool
 
 	// Timeout bounds each hop from the TCP connect to the login, less the time spent in prompts.
-	// The default is ConnectTimeout, else 30 seconds. That default starts afresh for each of ConnectionAttempts,
-	// and stands still for up to 30 seconds while an agent signs, which may need a touch.
+	// Without it, ConnectTimeout or else 30 seconds bounds each of ConnectionAttempts, and ends with the key
+	// exchange. The login then gets 2 minutes, or 10 once the server has shown a link for a person to follow.
 	Timeout time.Duration
 
 	// KeepAlive is the interval between checks that the server is alive. The connection counts as lost after
@@ -109,13 +107,8 @@ func (c *Config) options(u URI) (client.Options, error) {
 	if password, given := u.Password(); given {
 		r.URI.Auth = append(r.URI.Auth, auth.Source{Kind: auth.Password, Password: password})
 	}
-	options := client.Options{Route: r, CommandFallback: c.CommandFallback, Login: login.Options{Dial: c.DialContext, Trust: c.Prompt.trust()}}
-	if secret := c.Prompt.Secret; secret != nil {
-		options.Login.SecretOnTerminal = c.Prompt.isOnTerminal()
-		options.Login.Secret = func(ctx context.Context, q auth.Question) (string, error) {
-			return secret(ctx, Question{Kind: QuestionKind(q.Kind), User: q.User, Host: q.Host, File: q.File, Text: q.Text, Echo: q.Echo})
-		}
-	}
+	options := client.Options{Route: r, CommandFallback: c.CommandFallback, Login: c.Prompt.loginOptions()}
+	options.Login.Dial = c.DialContext
 	return options, nil
 }
 

@@ -3,7 +3,6 @@ package sshdial
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 
@@ -13,7 +12,9 @@ import (
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/hostkey"
 	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/sshconfig"
+	"github.com/sshdial/sshdial/internal/tty"
 )
 
 // HostKeyPolicy says what happens to a host key that is not known.
@@ -34,7 +35,7 @@ const (
 func (p HostKeyPolicy) internal() (hostkey.Policy, error) {
 	policies := []hostkey.Policy{hostkey.Ask, hostkey.Strict, hostkey.AcceptNew, hostkey.Ignore}
 	if p < 0 || int(p) >= len(policies) {
-		return hostkey.Strict, fmt.Errorf("there is no HostKeyPolicy %d", p)
+		return hostkey.Strict, fault.Errorf("there is no %s %d", setting.GoWord{Go: "HostKeyPolicy", Plain: "host key policy"}, p)
 	}
 	return policies[p], nil
 }
@@ -66,8 +67,8 @@ func (k KnownHosts) Callback(ctx context.Context) ssh.HostKeyCallback {
 			return err
 		}
 		checker.Memory = memory
-		if checker.Trust != nil {
-			checker.Trust = trustUntil(ctx, checker.Trust)
+		if k.Prompt.Trust != nil {
+			checker.Trust, checker.TakeTurn = k.Prompt.trustUntil(ctx), tty.WithTurn
 		}
 		if _, err := checker.Check(context.WithoutCancel(ctx), nil, key); err != nil {
 			return fault.At(StageHostKey, route.Name(checker.Host, checker.Port), err)
@@ -76,16 +77,14 @@ func (k KnownHosts) Callback(ctx context.Context) ssh.HostKeyCallback {
 	}
 }
 
-type trustFunc = func(ctx context.Context, name string, key ssh.PublicKey) (bool, error)
-
-// trustUntil gives up on trust when ctx ends, since x/crypto cannot end a handshake while its callback blocks.
-func trustUntil(ctx context.Context, trust trustFunc) trustFunc {
+// trustUntil gives up on p.Trust when ctx ends, since x/crypto cannot end a handshake while its callback blocks.
+func (p Prompt) trustUntil(ctx context.Context) func(context.Context, string, ssh.PublicKey) (bool, error) {
 	return func(asking context.Context, name string, key ssh.PublicKey) (yes bool, err error) {
 		asking, cancel := context.WithCancel(asking)
 		defer cancel()
 		defer context.AfterFunc(ctx, cancel)()
 		if ctx.Err() == nil {
-			yes, err = await.Call(asking, await.Grace, func() (bool, error) { return trust(asking, name, key) }, nil)
+			yes, err = await.Call(asking, await.Grace, func() (bool, error) { return p.Trust(asking, HostKey{Host: name, Key: key}) }, nil)
 		}
 		if !yes && ctx.Err() != nil {
 			err = await.Cause(ctx)
@@ -110,7 +109,7 @@ func (k KnownHosts) Algorithms(addr string) ([]string, error) {
 
 // checker also returns the default host key algorithms.
 func (k KnownHosts) checker(addr string) (c hostkey.Checker, algorithms []string, err error) {
-	c = hostkey.Checker{Host: addr, Hash: k.Hash, Trust: k.Prompt.trust(), Standalone: true}
+	c = hostkey.Checker{Host: addr, Hash: k.Hash, Standalone: true}
 	if host, port, splitErr := net.SplitHostPort(addr); splitErr == nil {
 		c.Host = host
 		c.Port, err = net.LookupPort("tcp", port)

@@ -33,3 +33,21 @@ func TestCertificatesAreFoundInEveryPlaceWhereSSHLooks(t *testing.T) {
 		setUp{"last in a crowded agent", []string{"IdentityAgent " + agentWith(t, 6, certified).Socket}, true},
 	)
 }
+
+func TestAJumpHostsChangedKeyIsLetThroughOnlyAsBySSH(t *testing.T) {
+	t.Parallel()
+	host := startSSHD(t)
+	changed := writeConfig(t, "* "+rig.NewKey(t, rig.Ed25519).Line())
+	through := func(gate ...string) []string {
+		return append([]string{"IdentityFile " + host.Key.Path, "ProxyJump gate", "Host gate", "UserKnownHostsFile " + changed}, gate...)
+	}
+	const lax, noPassword, noQuestions = "StrictHostKeyChecking no", "PasswordAuthentication no", "KbdInteractiveAuthentication no"
+	compare(t, host,
+		setUp{"passwords off", through(lax, noPassword, noQuestions), true},
+		setUp{"passwords on", through(lax), false},
+		setUp{"questions on", through(lax, noPassword), false},
+		setUp{"passwords only not preferred", through(lax, "PreferredAuthentications publickey"), false},
+		setUp{"the agent forwarded", through(lax, noPassword, noQuestions, "ForwardAgent yes"), false},
+		setUp{"accept-new", through("StrictHostKeyChecking accept-new", noPassword, noQuestions), false},
+	)
+}

@@ -3,11 +3,12 @@ package sshdial
 import (
 	"context"
 	"fmt"
-	"reflect"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sshdial/sshdial/internal/auth"
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/login"
 	"github.com/sshdial/sshdial/internal/tty"
 )
 
@@ -27,6 +28,8 @@ type Prompt struct {
 type HostKey struct {
 	Host string // as known_hosts will name it: host, or [host]:port
 	Key  ssh.PublicKey
+
+	silence string // why the terminal must not be used, if it must not
 }
 
 // Question is a request for a secret.
@@ -37,6 +40,8 @@ type Question struct {
 	File string // the key file that a passphrase is for; else empty
 	Text string // the words to show, with control characters other than line breaks escaped
 	Echo bool   // whether the answer may be shown as it is typed
+
+	silence string // as in HostKey
 }
 
 // QuestionKind says what a Question asks for, and so who will see the answer.
@@ -57,18 +62,23 @@ const (
 //
 // BatchMode and no_tty silence this prompt only: a program's own functions are still called.
 func TerminalPrompt() Prompt {
-	return Prompt{
-		Trust: func(ctx context.Context, k HostKey) (bool, error) {
-			fingerprint := ssh.FingerprintSHA256(k.Key)
-			return tty.Confirm(ctx, fmt.Sprintf(
-				"The host %s is not known.\nIts %s key has the fingerprint %s\nTrust it (yes/no/fingerprint)? ",
-				fault.Escape(k.Host), k.Key.Type(), fingerprint), fingerprint)
-		},
-		Secret: askOnTerminal,
+	return Prompt{Trust: confirmOnTerminal, Secret: askOnTerminal}
+}
+
+func confirmOnTerminal(ctx context.Context, k HostKey) (bool, error) {
+	if k.silence != "" {
+		return false, silenced(k.silence)
 	}
+	fingerprint := ssh.FingerprintSHA256(k.Key)
+	return tty.Confirm(ctx, fmt.Sprintf(
+		"The host %s is not known.\nIts %s key has the fingerprint %s\nTrust it (yes/no/fingerprint)? ",
+		fault.Escape(k.Host), k.Key.Type(), fingerprint), fingerprint)
 }
 
 func askOnTerminal(ctx context.Context, q Question) (string, error) {
+	if q.silence != "" {
+		return "", silenced(q.silence)
+	}
 	if q.Kind == AskChallenge {
 		// The server chose the words, so it must not be able to pass for a local question.
 		q.Text = tty.Attribute(q.User+"@"+q.Host, q.Text)
@@ -76,16 +86,22 @@ func askOnTerminal(ctx context.Context, q Question) (string, error) {
 	return tty.Ask(ctx, q.Text, q.Echo)
 }
 
-// isOnTerminal compares functions, since a program may copy Secret into a Prompt of its own, or replace it.
-func (p Prompt) isOnTerminal() bool {
-	return reflect.ValueOf(p.Secret).Pointer() == reflect.ValueOf(askOnTerminal).Pointer()
-}
+// silenced returns the terminal's answer under BatchMode and no_tty.
+func silenced(reason string) error { return fmt.Errorf("%w: %s", fault.ErrCannotAsk, reason) }
 
-func (p Prompt) trust() trustFunc {
-	if p.Trust == nil {
-		return nil
+// loginOptions returns the Options with which a login asks p.
+func (p Prompt) loginOptions() login.Options {
+	// The turn has an effect only on questions that reach the terminal, so any Trust may have it.
+	options := login.Options{TakeTurn: tty.WithTurn}
+	if p.Trust != nil {
+		options.Trust = func(ctx context.Context, name string, key ssh.PublicKey, silence string) (bool, error) {
+			return p.Trust(ctx, HostKey{Host: name, Key: key, silence: silence})
+		}
 	}
-	return func(ctx context.Context, name string, key ssh.PublicKey) (bool, error) {
-		return p.Trust(ctx, HostKey{Host: name, Key: key})
+	if p.Secret != nil {
+		options.Secret = func(ctx context.Context, q auth.Question) (string, error) {
+			return p.Secret(ctx, Question{Kind: QuestionKind(q.Kind), User: q.User, Host: q.Host, File: q.File, Text: q.Text, Echo: q.Echo, silence: q.Silence})
+		}
 	}
+	return options
 }

@@ -140,7 +140,7 @@ func (a *agentConn) list() error {
 			l.skip(fault.Escape(source), fault.NeedsSystemSSH(fmt.Errorf("its type %s is not supported", entry.Format)))
 			continue
 		}
-		signer := agentKey{client, public, l.peer.AgentSigns}
+		signer := agentKey{client, public}
 		a.held = append(a.held, key{source: source, public: public, signer: func() (ssh.Signer, error) { return signer, nil }})
 	}
 	return nil
@@ -150,7 +150,6 @@ func (a *agentConn) list() error {
 type agentKey struct {
 	agent  agent.ExtendedAgent
 	public ssh.PublicKey
-	signs  func() (done func())
 }
 
 func (k agentKey) PublicKey() ssh.PublicKey { return k.public }
@@ -167,7 +166,6 @@ func (k agentKey) SignWithAlgorithm(_ io.Reader, data []byte, algorithm string) 
 	case ssh.KeyAlgoRSASHA512:
 		flags = agent.SignatureFlagRsaSha512
 	}
-	defer k.signs()()
 	signature, err := k.agent.SignWithFlags(k.public, data, flags)
 	if err != nil {
 		return nil, fmt.Errorf("the agent would not sign (%v)", err) //nolint:errorlint // its EOF is not the login's

@@ -62,7 +62,7 @@ func logIn(t *testing.T, addr string, c auth.Chain, ask func(context.Context, au
 	defer conn.Close()
 	login := c.Begin(t.Context(), auth.Peer{
 		Ask: ask, Err: noError, Restricted: noError, Written: conn.written.Load, AgentWait: time.Minute,
-		HostProof: func() (_, _ []byte) { return nil, nil }, AgentSigns: func() func() { return func() {} },
+		HostProof: func() (_, _ []byte) { return nil, nil }, ServerSays: func(string) {},
 	})
 	defer login.Close()
 	_, _, _, err = ssh.NewClientConn(conn, addr, &ssh.ClientConfig{User: "ann", HostKeyCallback: ssh.InsecureIgnoreHostKey(), AuthCallback: login.Next})

@@ -39,10 +39,10 @@ type Chain struct {
 type Peer struct {
 	// Ask may be nil.
 	Ask func(context.Context, Question) (string, error)
-	// Silence says why Ask is sure to fail, if it is.
+	// Silence says why the terminal must not be used, if it must not. A prompt of the program's own may still answer.
 	Silence string
-	// AgentSigns is told when an agent begins to sign, for which it may want a touch or a confirmation.
-	AgentSigns func() (done func())
+	// ServerSays is told the text of each keyboard-interactive round.
+	ServerSays func(text string)
 	// WaitsForPassphrase is told when another login is unlocking a key that this one needs. It may be nil.
 	WaitsForPassphrase func() (done func())
 	// Err says why the connection has ended, if it has.
@@ -179,6 +179,9 @@ func (l *Login) Next(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 	if !slices.Equal(l.allowed, state.AllowedMethods) {
 		l.allowed, l.everAllowed = state.AllowedMethods, append(l.everAllowed, state.AllowedMethods...)
 		l.Log.Debug("the server allows", "methods", l.allowedText())
+	}
+	if state.AllowedMethods == nil {
+		return nil, nil //nolint:nilnil // the first answer was garbled, and only now does x/crypto return that error
 	}
 	// x/crypto gives up after 64 attempts with an error of its own.
 	if len(state.TriedMethods)+l.partials >= 64 {

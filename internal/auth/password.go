@@ -11,13 +11,12 @@ import (
 
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/setting"
-	"github.com/sshdial/sshdial/internal/tty"
 )
 
 // maxQuestions bounds what a server can make one login ask, empty rounds included.
 const maxQuestions = 64
 
-var errNobodyToAsk = fault.Errorf("%w: %s is not set", tty.ErrCannotAsk, setting.Prompt)
+var errNobodyToAsk = fault.Errorf("%w: %s is not set", fault.ErrCannotAsk, setting.Prompt)
 
 // addSecretStep adds up to tries attempts that send a secret. They stop at the first that nobody answers.
 func (l *Login) addSecretStep(method, what string, tries int, possible func() bool, start func(*attempt) ssh.AuthMethod) {
@@ -46,10 +45,13 @@ func (l *Login) addGivenPassword(password string) {
 	})
 }
 
+func (l *Login) passwordQuestion() Question {
+	return Question{Kind: AskPassword, Text: fmt.Sprintf("%s@%s's password: ", l.Settings.User, l.Host)}
+}
+
 func (l *Login) addAskedPassword() {
-	q := Question{Kind: AskPassword, Text: fmt.Sprintf("%s@%s's password: ", l.Settings.User, l.Host)}
 	l.addSecretStep(methodPassword, "typed password", l.Settings.NumberOfPasswordPrompts, l.canAsk, func(a *attempt) ssh.AuthMethod {
-		return sendPassword(a, func() (string, error) { return l.recallOrAsk(a, q) })
+		return sendPassword(a, func() (string, error) { return l.recallOrAsk(a, l.passwordQuestion()) })
 	})
 }
 
@@ -69,19 +71,25 @@ func sendPassword(a *attempt, get func() (string, error)) ssh.AuthMethod {
 	}), 2)
 }
 
+// addAskedInteractive begins no round of questions that it may have to drop, since PAM counts that as a failed
+// password. The exception is a server that leaves no other way, whose round may have no questions at all.
 func (l *Login) addAskedInteractive() {
-	// With nobody to ask, a round may still have no questions. It is tried only where the server leaves
-	// no other way, since PAM counts a round that is begun and dropped as a failed password.
-	possible := func() bool {
-		onlyWay := l.partials > 0 || slices.Equal(l.allowed, []string{methodInteractive})
-		if !onlyWay && l.peer.Silence != "" {
-			l.skip(methodInteractive, fmt.Errorf("%w: %s", tty.ErrCannotAsk, l.peer.Silence))
-			return false
-		}
-		return onlyWay || l.canAsk()
-	}
+	isOnlyWay := func() bool { return l.partials > 0 || slices.Equal(l.allowed, []string{methodInteractive}) }
+	possible := func() bool { return isOnlyWay() || l.canAsk() }
 	l.addSecretStep(methodInteractive, "keyboard-interactive", l.Settings.NumberOfPasswordPrompts, possible, func(a *attempt) ssh.AuthMethod {
-		return l.interactive(a, nil)
+		if isOnlyWay() || l.peer.Silence == "" {
+			return l.interactive(a, nil)
+		}
+		// Only a question can tell the silenced terminal from a prompt of the program's own, so ask the likely one first.
+		password, err := l.recallOrAsk(a, l.passwordQuestion())
+		switch {
+		case errors.Is(err, fault.ErrCannotAsk):
+			a.err = err
+			return nil
+		case err != nil || password == "":
+			return l.interactive(a, nil)
+		}
+		return l.interactive(a, []string{password})
 	})
 }
 
@@ -99,6 +107,7 @@ func (l *Login) interactive(a *attempt, passwords []string) ssh.AuthMethod {
 		if len(texts) == 0 && preface != "" {
 			l.Log.Info("the server says", "text", fault.OneLine([]byte(preface)))
 		}
+		l.peer.ServerSays(preface + strings.Join(texts, "\n"))
 		expired = expired || demandsNewPassword(preface)
 		answers := make([]string, len(texts))
 		for i, text := range texts {
@@ -171,9 +180,9 @@ func (l *Login) ask(q Question) (string, error) {
 	case l.peer.Ask == nil:
 		return "", errNobodyToAsk
 	case l.stopAsking:
-		return "", tty.ErrCannotAsk
+		return "", fault.ErrCannotAsk
 	}
-	q.User, q.Host = l.Settings.User, l.Host
+	q.User, q.Host, q.Silence = l.Settings.User, l.Host, l.peer.Silence
 	answer, err := l.peer.Ask(l.ctx, q)
 	l.stopAsking = errors.Is(err, context.Canceled)
 	return answer, err

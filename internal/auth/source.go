@@ -88,4 +88,5 @@ type Question struct {
 	Kind                   QuestionKind
 	User, Host, File, Text string
 	Echo                   bool
+	Silence                string // why the terminal must not be used, if it must not
 }

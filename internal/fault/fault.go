@@ -35,6 +35,9 @@ var (
 	ErrStillRunning     = errors.New("the command may still be running")
 )
 
+// ErrCannotAsk is wrapped by the error of a question that nobody could be asked.
+var ErrCannotAsk = errors.New("cannot ask")
+
 // Error says what failed, on which host, why, and what to do next.
 type Error struct {
 	Stage Stage  // how far the attempt came

@@ -47,7 +47,7 @@ func TestAnythingButYesLeavesTheHostUnknown(t *testing.T) {
 		cause error
 	}{
 		"is unknown and was declined; check":              {},
-		"is unknown (cannot ask: BatchMode is on); check": {cause: fmt.Errorf("%w: BatchMode is on", tty.ErrCannotAsk)},
+		"is unknown (cannot ask: BatchMode is on); check": {cause: fmt.Errorf("%w: BatchMode is on", fault.ErrCannotAsk)},
 		"the window was closed":                           {yes: true, cause: broken},
 	} {
 		checker := checkerWith(t, "")
@@ -102,6 +102,7 @@ func TestTenCheckersMeetingOneHostAskAPersonOnce(t *testing.T) {
 	var arrived, done sync.WaitGroup
 	arrived.Add(checkers)
 	c := checkerWith(t, "")
+	c.TakeTurn = tty.WithTurn
 	c.Trust = func(ctx context.Context, _ string, key ssh.PublicKey) (bool, error) {
 		arrived.Done()
 		arrived.Wait()

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"github.com/sshdial/sshdial/internal/tty"
+	"github.com/sshdial/sshdial/internal/fault"
 )
 
 // handleUnknown applies the policy to an unknown host.
@@ -19,21 +19,27 @@ func (k *check) handleUnknown(ctx context.Context, found lookupResult) (Verdict,
 	return Verdict{}, k.unknownError(found, "", nil)
 }
 
+// ask asks Trust, and saves the key on a yes. Another check may settle the matter while this one waits for its turn.
 func (k *check) ask(ctx context.Context, found lookupResult) (Verdict, error) {
 	var settled atomic.Pointer[lookupResult]
-	turn, end := tty.WithTurn(ctx, func() bool {
+	isSettled := func() bool {
 		now, err := k.lookUp(ctx)
 		if err != nil || now.status == unknown {
 			return false
 		}
 		settled.Store(&now)
 		return true
-	})
-	defer end()
+	}
+	turn := ctx
+	if k.TakeTurn != nil {
+		var end func()
+		turn, end = k.TakeTurn(ctx, isSettled)
+		defer end()
+	}
 
 	yes, err := k.Trust(turn, k.name(), k.offer.key)
 	switch {
-	case errors.Is(err, tty.ErrCannotAsk):
+	case errors.Is(err, fault.ErrCannotAsk):
 		return Verdict{}, k.unknownError(found, " ("+err.Error()+")", err)
 	case err != nil:
 		return Verdict{}, k.promptError(err)

@@ -10,34 +10,69 @@ import (
 	"github.com/sshdial/sshdial/internal/fault"
 )
 
+// ssh has no bound on a login, which may wait for a touch or for approval on a phone. Unless the program
+// set a Timeout, ours starts afresh after the key exchange.
+const (
+	loginTimeout    = 2 * time.Minute  // sshd's default LoginGraceTime
+	approvalTimeout = 10 * time.Minute // once a link has been shown, which a person may have to follow
+)
+
 // A clock is a timeout that stands still while a person is being asked.
 type clock struct {
-	mu    sync.Mutex
-	timer *time.Timer
-	ends  time.Time
+	mu      sync.Mutex // guards all below
+	timer   *time.Timer
+	limit   time.Duration
+	ends    time.Time     // while it runs
+	left    time.Duration // while it is paused
+	pauses  int
+	stopped bool
 }
 
+// withClock returns a context that ends when the clock runs out.
 func withClock(ctx context.Context, limit time.Duration) (context.Context, *clock, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	c := &clock{ends: time.Now().Add(limit), timer: time.AfterFunc(limit, func() {
-		cancel(await.Own(fault.TimedOut(fmt.Sprintf("timed out after %s", limit))))
-	})}
+	c := &clock{limit: limit, ends: time.Now().Add(limit)}
+	c.timer = time.AfterFunc(limit, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		cancel(await.Own(fault.TimedOut(fmt.Sprintf("timed out after %s", c.limit))))
+	})
 	return ctx, c, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.stopped = true
 		c.timer.Stop()
 		cancel(nil)
 	}
 }
 
+// pause stops the clock until resume is called. Pauses may overlap.
 func (c *clock) pause() (resume func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	left, running := time.Until(c.ends), c.timer.Stop()
+	if c.pauses++; c.pauses == 1 {
+		c.left = time.Until(c.ends)
+		c.timer.Stop()
+	}
 	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if running {
-			c.ends = time.Now().Add(left)
-			c.timer.Reset(left)
-		}
+		c.pauses--
+		c.runLocked()
+	}
+}
+
+// restart gives the clock a new limit, from now.
+func (c *clock) restart(limit time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.limit, c.left = limit, limit
+	c.runLocked()
+}
+
+func (c *clock) runLocked() {
+	if c.pauses == 0 && !c.stopped {
+		c.ends = time.Now().Add(c.left)
+		c.timer.Reset(c.left)
 	}
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/sshdial/sshdial/internal/await"
@@ -15,9 +13,9 @@ import (
 	"github.com/sshdial/sshdial/internal/route"
 	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/shell"
-	"github.com/sshdial/sshdial/internal/sshconfig"
 	"github.com/sshdial/sshdial/internal/sshconn"
 	"github.com/sshdial/sshdial/internal/stream"
+	"github.com/sshdial/sshdial/internal/tcp"
 )
 
 // connect opens the byte stream to a hop, and says how it did.
@@ -78,57 +76,16 @@ func (h *handshake) dialTCP(ctx context.Context) (net.Conn, error) {
 }
 
 // dialOnce takes a limit of 0 for none.
-func dialOnce(ctx context.Context, hop *route.Hop, limit time.Duration) (_ net.Conn, first error) {
-	network := "tcp" + map[string]string{"inet": "4", "inet6": "6"}[hop.Settings.AddressFamily]
-	dialer := net.Dialer{Timeout: limit}
-	if !hop.Settings.TCPKeepAlive {
-		dialer.KeepAlive = -1
+func dialOnce(ctx context.Context, hop *route.Hop, limit time.Duration) (net.Conn, error) {
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
 	}
-	sources, err := sourceAddresses(ctx, hop.Settings)
-	if err != nil {
-		return nil, err
-	}
-	for _, dialer.LocalAddr = range sources {
-		conn, err := dialer.DialContext(ctx, network, hop.Addr())
-		if err == nil {
-			return conn, nil
-		}
-		if _, wrongFamily := errors.AsType[*net.AddrError](first); first == nil || wrongFamily {
-			first = err
-		}
-	}
-	return nil, first
-}
-
-// sourceAddresses returns the local addresses that BindAddress or BindInterface allow, or one nil for any.
-func sourceAddresses(ctx context.Context, settings *sshconfig.Settings) (sources []net.Addr, _ error) {
-	switch {
-	case settings.BindAddress != "":
-		ips, err := net.DefaultResolver.LookupIPAddr(ctx, settings.BindAddress)
-		if err != nil {
-			return nil, fmt.Errorf("BindAddress: %s", err.Error())
-		}
-		for _, ip := range ips {
-			sources = append(sources, &net.TCPAddr{IP: ip.IP, Zone: ip.Zone})
-		}
-	case settings.BindInterface != "":
-		device, err := net.InterfaceByName(settings.BindInterface)
-		if err != nil {
-			return nil, fmt.Errorf("BindInterface %s: %w", settings.BindInterface, err)
-		}
-		addrs, _ := device.Addrs()
-		for _, addr := range addrs {
-			if prefix, ok := addr.(*net.IPNet); ok && !prefix.IP.IsLinkLocalUnicast() {
-				sources = append(sources, &net.TCPAddr{IP: prefix.IP})
-			}
-		}
-		if len(sources) == 0 {
-			return nil, fmt.Errorf("BindInterface %s has no address", settings.BindInterface)
-		}
-	default:
-		sources = []net.Addr{nil}
-	}
-	return sources, nil
+	s := hop.Settings
+	return tcp.Dial(ctx, s.HostName, s.Port, tcp.Options{
+		AddressFamily: s.AddressFamily, BindAddress: s.BindAddress, BindInterface: s.BindInterface, TCPKeepAlive: s.TCPKeepAlive,
+	})
 }
 
 func (h *handshake) startProxy(ctx context.Context) (*sshconn.Transport, error) {
@@ -141,21 +98,15 @@ func (h *handshake) startProxy(ctx context.Context) (*sshconn.Transport, error) 
 		return sshconn.NewTransport(conn, nil), nil
 	}
 	cmd := shell.Exec(context.WithoutCancel(ctx), line)
-	cmd.Stderr = proxyLog{h.log}
+	cmd.Stderr = &proxyLog{h: h}
 	process, err := stream.StartProcess(cmd)
 	if err != nil {
-		return nil, &fault.Error{Err: fmt.Errorf("ProxyCommand did not start: %w", err), Hint: "check $SHELL"}
+		hint := "check $SHELL"
+		if fault.IsOutOfDescriptors(err) {
+			hint = fault.DescriptorsHint
+		}
+		return nil, &fault.Error{Err: fmt.Errorf("ProxyCommand did not start: %w", err), Hint: hint}
 	}
 	addr := stream.Addr("proxy", h.hop.Addr())
 	return sshconn.NewTransport(stream.New(process, addr, addr, nil), process), nil
-}
-
-// proxyLog passes on what a ProxyCommand says, which may be a link to sign in with.
-type proxyLog struct{ log *slog.Logger }
-
-func (p proxyLog) Write(said []byte) (int, error) {
-	for line := range strings.Lines(string(said)) {
-		p.log.Info("ProxyCommand says", "text", fault.OneLine([]byte(line)))
-	}
-	return len(said), nil
 }

@@ -6,15 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strings"
-	"syscall"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshdial/sshdial/internal/auth"
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/sshconn"
+	"github.com/sshdial/sshdial/internal/tcp"
 )
 
 const proxyHint = "run the ProxyCommand by hand to see what it needs"
@@ -31,22 +31,7 @@ func (h *handshake) explainConnect(err error) error {
 		cause = op.Err
 	}
 	text := fmt.Sprintf("cannot connect to %s%s: %v", h.hop.Addr(), h.hop.Origins(), cause)
-	return &fault.Error{Err: fault.Worded(text, err), Hint: connectHint(err)}
-}
-
-func connectHint(err error) string {
-	// Windows has its own number for a refusal.
-	const wsaRefused = syscall.Errno(10061)
-	dns, isDNS := errors.AsType[*net.DNSError](err)
-	switch {
-	case isDNS && dns.IsNotFound:
-		return "the name is unknown: check its spelling and its HostName in ssh_config, or use ProxyJump if only another host knows it"
-	case isDNS:
-		return "the name could not be looked up: check its spelling, and this machine's DNS"
-	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, wsaRefused):
-		return "nothing listens there: check the port, and that sshd is running (WaitReady waits for a host that is booting)"
-	}
-	return "check the address, the route to it, and any firewall or security group on the way"
+	return fault.Hinted(fault.Worded(text, err), tcp.Hint(err))
 }
 
 // explainJump blames the hop that could not be reached, unless the one before it is at fault.
@@ -70,7 +55,7 @@ func (h *handshake) explainInterruption(ctx context.Context) error {
 	e := h.progress.Interrupted(ctx)
 	switch e.Stage {
 	case fault.Connect:
-		e.Hint = connectHint(nil)
+		e = fault.WithHint(e, tcp.Hint(e))
 	case fault.Handshake:
 		before, version, _ := h.transport.Greeting()
 		switch {
@@ -85,7 +70,7 @@ func (h *handshake) explainInterruption(ctx context.Context) error {
 		}
 		e.Err = fmt.Errorf("%w%s", e.Err, h.transport.ProxyWords())
 	case fault.Auth:
-		e.Hint = "the server, the agent or a prompt did not answer in time: a Logger at debug level shows which"
+		e = fault.WithHint(e, fault.Advise("the server, the agent or a signer did not answer in time", fault.Try("see which with %s at debug level", setting.Logger)))
 	}
 	if !errors.Is(e, context.DeadlineExceeded) {
 		e.Hint = ""
@@ -105,7 +90,7 @@ func (h *handshake) explainHandshake(err error, login *auth.Login) error {
 		return placed
 	}
 	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
-		return explainAlgorithms(mismatch)
+		return explainAlgorithms(mismatch, h.hop.Settings.Unsupported)
 	}
 	farewell, disconnected := sshconn.DisconnectMessage(err)
 	broken := disconnected || !errors.Is(t.Err(), net.ErrClosed)
@@ -134,10 +119,9 @@ func (h *handshake) explainHandshake(err error, login *auth.Login) error {
 	said := strings.TrimSpace(string(before))
 	switch {
 	case len(version) == 0 && (strings.HasPrefix(said, "Exceeded MaxStartups") || strings.HasPrefix(said, "Not allowed at this time")):
-		return &fault.Error{
-			Stage: fault.Connect, Err: fmt.Errorf("%w, saying %q", ErrTurnedAway, fault.Clip(said, 100)),
-			Hint: "too many logins are in progress (MaxStartups), or failed ones have earned this address a penalty (PerSourcePenalties): wait, and share one Dialer",
-		}
+		return fault.WithHint(&fault.Error{Stage: fault.Connect, Err: fmt.Errorf("%w, saying %q", ErrTurnedAway, fault.Clip(said, 100))}, fault.Advise(
+			"too many logins are in progress (MaxStartups), or failed ones have earned this address a penalty (PerSourcePenalties)",
+			fault.Try("wait, and share one %s", setting.GoWord{Go: "Dialer", Plain: "connection"})))
 	case t.HasProxy() && broken && !disconnected:
 		return &fault.Error{Stage: fault.Connect, Err: proxyFailure(t.Explain(err).Error(), t.Err()), Hint: proxyHint}
 	case len(version) == 0 && len(before) > 0:
@@ -148,10 +132,11 @@ func (h *handshake) explainHandshake(err error, login *auth.Login) error {
 			Hint: "sshd may be starting or overloaded, a proxy may have nothing behind it, or this address may be blocked",
 		}
 	}
-	return &fault.Error{
-		Err:  fmt.Errorf("%w while %s", t.Explain(err), h.progress.current().doing),
-		Hint: "try again, and if it keeps happening see the server's log",
+	cause := fmt.Errorf("%w while %s", t.Explain(err), h.progress.current().doing)
+	if !disconnected && isProtocolOddity(err) {
+		return fault.Hinted(fault.NeedsSystemSSH(cause), fault.Advise("the server sent something that sshdial does not expect", fault.TrySystemSSH()))
 	}
+	return &fault.Error{Err: cause, Hint: "try again, and if it keeps happening see the server's log"}
 }
 
 // proxyFailure words the end of a ProxyCommand. It does not match cause, since an *ExitError stands for a remote command.
@@ -165,32 +150,3 @@ func proxyFailure(text string, cause error) error {
 
 // blamesLogin knows "Too many authentication failures" and its kin.
 func blamesLogin(farewell string) bool { return strings.Contains(strings.ToLower(farewell), "auth") }
-
-func explainAlgorithms(e *ssh.AlgorithmNegotiationError) error {
-	safe, weak := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
-	var option string
-	var implemented []string
-	switch {
-	case strings.Contains(e.What, "key exchange"):
-		option, implemented = "KexAlgorithms", slices.Concat(safe.KeyExchanges, weak.KeyExchanges)
-	case strings.Contains(e.What, "host key"):
-		option, implemented = "HostKeyAlgorithms", slices.Concat(safe.HostKeys, weak.HostKeys)
-	case strings.Contains(e.What, "cipher"):
-		option, implemented = "Ciphers", slices.Concat(safe.Ciphers, weak.Ciphers)
-	case strings.Contains(e.What, "MAC"):
-		option, implemented = "MACs", slices.Concat(safe.MACs, weak.MACs)
-	}
-	hint := "sshdial implements none of the server's: allow one of ours there, or go through an ssh ControlMaster"
-	if i := slices.IndexFunc(e.RequestedAlgorithms, func(name string) bool { return slices.Contains(implemented, name) }); i >= 0 {
-		hint = fmt.Sprintf("to allow one, set %s=+%s in Config.Options or ssh_config", option, e.RequestedAlgorithms[i])
-	}
-	list := func(names []string) string {
-		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			return strings.HasPrefix(name, "ext-info-") || strings.HasPrefix(name, "kex-strict-")
-		})
-		return fault.Clip(strings.Join(names, ","), 1000)
-	}
-	text := fmt.Sprintf("no %s algorithm in common: the server offers %s and we offer %s",
-		strings.NewReplacer("client to server ", "", "server to client ", "").Replace(e.What), list(e.RequestedAlgorithms), list(e.SupportedAlgorithms))
-	return &fault.Error{Stage: fault.Handshake, Err: fault.Worded(text, e), Hint: hint}
-}

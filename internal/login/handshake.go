@@ -3,11 +3,11 @@ package login
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,8 +22,8 @@ import (
 	"github.com/sshdial/sshdial/internal/sshconn"
 )
 
-// signingPause is the longest that the clock stands still for one of an agent's signatures.
-const signingPause = 30 * time.Second
+// minAgentWait is the least time that an agent gets to list its keys, unless the program set a Timeout.
+const minAgentWait = 10 * time.Second
 
 // handshakeConfig is what all tries at one hop have in common.
 type handshakeConfig struct {
@@ -48,6 +48,7 @@ type handshake struct {
 	hungUp          bool // while the person was typing a secret
 	bannerLines     int
 	remark          string // the latest banner that answered a credential
+	link            string // the latest web address that the server showed
 }
 
 // run gives up on a program's callback that ignores its context, and leaves nothing else running.
@@ -74,8 +75,8 @@ func (h *handshake) run(ctx context.Context) (*sshconn.Conn, error) {
 
 	stop := context.AfterFunc(ctx, func() { _ = t.Close() })
 	c, err := await.Call(ctx, await.Grace, func() (*sshconn.Conn, error) { return h.negotiate(ctx) }, nil)
-	if !stop() {
-		// The transport is closed, and that ends a client that was just finished too.
+	// If stop fails the transport is closed, and that ends a client that was just finished too.
+	if !stop() && !isBlockedFile(err) {
 		err = h.explainInterruption(ctx)
 	}
 	if err != nil {
@@ -85,9 +86,15 @@ func (h *handshake) run(ctx context.Context) (*sshconn.Conn, error) {
 	return c, nil
 }
 
+// isBlockedFile reports whether the time ran out on a known_hosts file, which err then names.
+func isBlockedFile(err error) bool {
+	read, ok := errors.AsType[*fs.PathError](err)
+	return ok && errors.Is(read, context.DeadlineExceeded)
+}
+
 func (h *handshake) negotiate(ctx context.Context) (*sshconn.Conn, error) {
 	settings, t := h.hop.Settings, h.transport
-	h.progress.Begin(fault.Handshake, h.hop.Name, "waiting for the server's side of the handshake")
+	h.progress.Begin(fault.HostKey, h.hop.Name, "looking up the host's known keys")
 	checker := h.checker()
 	if h.offered == nil && settings.HostKeyAlgorithmsFixed {
 		h.offered = settings.HostKeyAlgorithms
@@ -98,6 +105,7 @@ func (h *handshake) negotiate(ctx context.Context) (*sshconn.Conn, error) {
 			return nil, err
 		}
 	}
+	h.progress.Begin(fault.Handshake, h.hop.Name, "waiting for the server's side of the handshake")
 	login := h.hop.Auth.Begin(ctx, h.peer())
 	defer login.Close()
 
@@ -110,7 +118,7 @@ func (h *handshake) negotiate(ctx context.Context) (*sshconn.Conn, error) {
 		AuthCallback:      login.Next,
 	})
 	if err != nil {
-		return nil, h.explainHandshake(err, login)
+		return nil, h.withLink(h.explainHandshake(err, login))
 	}
 	if negotiated, ok := conn.(ssh.AlgorithmsConnMetadata); ok {
 		used := negotiated.Algorithms()
@@ -119,17 +127,27 @@ func (h *handshake) negotiate(ctx context.Context) (*sshconn.Conn, error) {
 	h.progress.Done(fmt.Sprintf("logged in as %s with %s", settings.User, login.Succeeded()))
 	return sshconn.New(t, conn, channels, requests, sshconn.Config{
 		Hop: h.hop, Via: h.via, Log: h.opts.Log,
-		Restricted: h.hostKey.Load().Restricted, CertificateForbids: login.CertificateForbidsForwarding(),
+		Restricted: h.forwardingRestriction(), CertificateForbids: login.CertificateForbidsForwarding(),
 	}), nil
+}
+
+// forwardingRestriction says why nothing may be forwarded, if a changed host key was let through. ssh gives up
+// on such a jump host only when it has had to turn something off there: passwords, or the agent's forwarding.
+func (h *handshake) forwardingRestriction() error {
+	if s := h.hop.Settings; h.hop.Auth.JumpHost && s.PasswordsOff && !s.ForwardAgent {
+		return nil
+	}
+	return h.hostKey.Load().Restricted
 }
 
 func (h *handshake) checker() hostkey.Checker {
 	checker := h.hop.HostKeys
 	if trust := h.opts.Trust; trust != nil {
+		checker.TakeTurn = h.opts.TakeTurn
 		checker.Trust = func(ctx context.Context, name string, key ssh.PublicKey) (bool, error) {
 			defer h.waitForPerson(ctx, "waiting for an answer on whether to trust the host key")()
 			h.askedTrust.Store(true)
-			return await.Catch(func() (bool, error) { return trust(ctx, name, key) })
+			return await.Catch(func() (bool, error) { return trust(ctx, name, key, h.hop.Silence) })
 		}
 	}
 	return checker
@@ -157,6 +175,10 @@ func (h *handshake) checkHostKey(ctx context.Context, checker hostkey.Checker, k
 	h.acceptedKey = key.Marshal()
 	h.hostKey.Store(&verdict)
 	h.progress.Done(verdict.Detail)
+	if !h.hop.FirmTimeout {
+		// As in ssh, ConnectTimeout ends with the key exchange.
+		h.clock.restart(max(loginTimeout, h.hop.Timeout))
+	}
 	h.progress.Begin(fault.Auth, h.hop.Name, "logging in as "+h.hop.Settings.User)
 	return nil
 }
@@ -167,10 +189,10 @@ func (h *handshake) peer() auth.Peer {
 		Err: t.Err, Written: t.Written, HostProof: t.HostProof,
 		Restricted: func() error { return h.hostKey.Load().Restricted },
 		AgentWait:  h.hop.Timeout / 3,
-		AgentSigns: h.waitForAgent,
+		ServerSays: h.noteLink, Silence: h.hop.Silence,
 	}
-	if h.opts.SecretOnTerminal {
-		peer.Silence = h.hop.Silence
+	if !h.hop.FirmTimeout {
+		peer.AgentWait = max(peer.AgentWait, minAgentWait)
 	}
 	if secret := h.opts.Secret; secret != nil {
 		peer.Ask = func(ctx context.Context, q auth.Question) (string, error) {
@@ -183,6 +205,7 @@ func (h *handshake) peer() auth.Peer {
 	return peer
 }
 
+// waitForPerson stops the clock until answered is called.
 func (h *handshake) waitForPerson(ctx context.Context, doing string) (answered func()) {
 	resume, before := h.clock.pause(), h.progress.current()
 	h.progress.at.Store(&position{before.stage, before.host, doing, before.began})
@@ -193,32 +216,4 @@ func (h *handshake) waitForPerson(ctx context.Context, doing string) (answered f
 			h.progress.at.Store(before)
 		}
 	}
-}
-
-// waitForAgent leaves a person the time to touch a token, however short ConnectTimeout is.
-func (h *handshake) waitForAgent() (signed func()) {
-	if h.hop.FirmTimeout {
-		return func() {}
-	}
-	resume := sync.OnceFunc(h.clock.pause())
-	limit := time.AfterFunc(signingPause, resume)
-	return func() {
-		limit.Stop()
-		resume()
-	}
-}
-
-// showBanner also keeps a banner that answers a credential: that is how sshd says that an account has expired.
-func (h *handshake) showBanner(text string, answersCredential bool) error {
-	const mostLines = 40
-	if answersCredential {
-		h.remark = fault.Clip(strings.Join(strings.Fields(text), " "), 300)
-	}
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && h.bannerLines < mostLines {
-			h.bannerLines++
-			h.log.Info("the server says", "text", fault.Escape(fault.Clip(line, 300)))
-		}
-	}
-	return nil
 }

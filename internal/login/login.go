@@ -16,12 +16,12 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/hostkey"
 	"github.com/sshdial/sshdial/internal/openssh"
 	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/route"
-	"github.com/sshdial/sshdial/internal/tty"
 )
 
 // maxRepeats bounds the handshakes that one login may start afresh at one hop.
@@ -29,14 +29,14 @@ const maxRepeats = 5
 
 // Options are the program's part in a login. The functions may be nil.
 type Options struct {
-	Dial   func(ctx context.Context, network, addr string) (net.Conn, error) // opens the first hop
-	Trust  func(ctx context.Context, name string, key ssh.PublicKey) (bool, error)
-	Secret func(ctx context.Context, q auth.Question) (string, error)
-	Log    *slog.Logger
+	Dial     func(ctx context.Context, network, addr string) (net.Conn, error)                       // opens the first hop
+	Trust    func(ctx context.Context, name string, key ssh.PublicKey, silence string) (bool, error) // silence is Hop.Silence
+	TakeTurn func(ctx context.Context, settled func() bool) (_ context.Context, end func())          // see hostkey.Checker
+	Secret   func(ctx context.Context, q auth.Question) (string, error)
+	Log      *slog.Logger
 
-	SecretOnTerminal bool // Secret is TerminalPrompt's, which BatchMode and no_tty silence
-	OwnLogin         bool // log in to the destination, even if the user has a ControlMaster for it
-	NoMaster         bool // the same at every hop
+	OwnLogin bool // log in to the destination, even if the user has a ControlMaster for it
+	NoMaster bool // the same at every hop
 }
 
 // Dial logs in to each hop through the one before, starting after the last that has a live ControlMaster.
@@ -73,9 +73,6 @@ func joinMaster(ctx context.Context, hops []*route.Hop, opts Options, progress *
 
 // logIn runs handshakes until one succeeds, or another would not help.
 func logIn(ctx context.Context, cfg handshakeConfig) (remote.Conn, error) {
-	if cfg.hop.Silence != "" {
-		ctx = tty.Silence(ctx, cfg.hop.Silence)
-	}
 	var (
 		offered     []string
 		pinMismatch error
@@ -85,6 +82,12 @@ func logIn(ctx context.Context, cfg handshakeConfig) (remote.Conn, error) {
 		conn, err := h.run(ctx)
 		if err == nil {
 			return conn, nil
+		}
+		if _, panicked := errors.AsType[*await.Panic](err); panicked {
+			// It must reach its caller at once, and not after WaitReady's retries.
+			e := fault.At("", "", err)
+			e.Err = fault.Permanent(e.Err)
+			return nil, e
 		}
 		if _, noOtherKey := errors.AsType[*ssh.AlgorithmNegotiationError](err); noOtherKey && pinMismatch != nil {
 			return nil, pinMismatch

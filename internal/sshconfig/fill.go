@@ -62,6 +62,7 @@ func (e *evaluator) plainSettings() *Settings {
 
 		BatchMode:               e.flag("BatchMode"),
 		AuthMethods:             e.authMethods(),
+		PasswordsOff:            !e.flag("PasswordAuthentication") && !e.flag("KbdInteractiveAuthentication"),
 		NumberOfPasswordPrompts: e.number("NumberOfPasswordPrompts"),
 		IdentitiesOnly:          e.flag("IdentitiesOnly"),
 		ForwardAgent:            e.flag("ForwardAgent"),

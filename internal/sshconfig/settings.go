@@ -107,6 +107,7 @@ type Settings struct {
 	// AuthMethods is PreferredAuthentications, less the methods that are turned off or not implemented:
 	// some of publickey, keyboard-interactive and password.
 	AuthMethods             []string
+	PasswordsOff            bool // both PasswordAuthentication and KbdInteractiveAuthentication are off
 	NumberOfPasswordPrompts int
 	IdentityFiles           []Identity
 	CertificateFiles        []string

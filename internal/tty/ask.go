@@ -69,9 +69,6 @@ func Ask(ctx context.Context, text string, echo bool) (string, error) {
 
 // acquire waits for the terminal. See WithTurn for settled.
 func acquire(ctx context.Context) (release func(), settled bool, err error) {
-	if reason, silenced := ctx.Value(silenceKey{}).(string); silenced {
-		return nil, false, fmt.Errorf("%w: %s", ErrCannotAsk, reason)
-	}
 	if err := ctx.Err(); err != nil {
 		return nil, false, err
 	}
@@ -103,7 +100,7 @@ func ask(ctx context.Context, q question) (string, error) {
 		if helper != "" && require != "never" {
 			return askHelper(ctx, helper, q.text)
 		}
-		return "", fmt.Errorf("%w: there is no terminal and no SSH_ASKPASS", ErrCannotAsk)
+		return "", fmt.Errorf("%w: there is no terminal and no SSH_ASKPASS", fault.ErrCannotAsk)
 	}
 	defer in.Close()
 	defer out.Close()
@@ -119,12 +116,12 @@ func ask(ctx context.Context, q question) (string, error) {
 func askTerminal(ctx context.Context, in, out *os.File, q question) (string, error) {
 	restore, err := questionMode(in, q)
 	if err != nil {
-		return "", fmt.Errorf("%w: %w", ErrCannotAsk, err)
+		return "", fmt.Errorf("%w: %w", fault.ErrCannotAsk, err)
 	}
 	reader, err := NewReader(in)
 	if err != nil {
 		restore(false)
-		return "", fmt.Errorf("%w: %w", ErrCannotAsk, err)
+		return "", fmt.Errorf("%w: %w", fault.ErrCannotAsk, err)
 	}
 	defer reader.Close()
 	defer context.AfterFunc(ctx, reader.Cancel)()

@@ -3,25 +3,13 @@ package tty
 
 import (
 	"context"
-	"errors"
 	"sync"
 )
-
-// ErrCannotAsk is wrapped by the error of a question that nobody could be asked.
-var ErrCannotAsk = errors.New("cannot ask")
 
 // terminalLock makes the questions of all Dialers come one at a time. It is a channel so that waiting can be cancelled.
 var terminalLock = make(chan struct{}, 1)
 
-type (
-	silenceKey struct{}
-	turnKey    struct{}
-)
-
-// Silence returns a context under which the terminal asks nothing. The reason goes into the error.
-func Silence(ctx context.Context, reason string) context.Context {
-	return context.WithValue(ctx, silenceKey{}, reason)
-}
+type turnKey struct{}
 
 // A turn keeps the terminal from a question until its answer has been acted on.
 type turn struct {
