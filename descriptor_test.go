@@ -90,3 +90,9 @@ func TestForwardSurvivesRunningOutOfDescriptors(t *testing.T) {
 	}
 	assert.NoError(t, echoOnce(conn))
 }
+
+func TestDescriptorGivesNoFalseAnswerAboutThePeer(t *testing.T) {
+	t.Parallel()
+	err := rawConn(t, dial(t, dialerOnSSHD(t), "unix", rig.Echo(t, "unix"))).Control(func(uintptr) { t.Error("it was given a socket") })
+	assert.ErrorIs(t, err, errors.ErrUnsupported)
+}

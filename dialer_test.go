@@ -304,3 +304,11 @@ func (s *countingSigner) Sign(random io.Reader, data []byte) (*ssh.Signature, er
 	}
 	return s.Signer.Sign(random, data)
 }
+
+func TestRouteListsTheHopsWithoutConnecting(t *testing.T) {
+	t.Parallel()
+	d := newDialer(t, "db", fromConfig(t, "Host db", "ProxyJump ops@gate:2222", "HostName db.internal", "User ann"))
+	hops, err := d.Route(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []sshdial.Hop{{Name: "gate:2222", User: "ops", Addr: "gate:2222"}, {Name: "db", User: "ann", Addr: "db.internal:22"}}, hops)
+}

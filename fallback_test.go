@@ -258,3 +258,17 @@ func TestFallbackDoesNotTakeAForcedCommandForTheTarget(t *testing.T) {
 		requireFailure(t, err, sshdial.StageOpen, sshdial.ErrForwardingDenied, "forced command")
 	}
 }
+
+func TestWhatALoginScriptPrintsStaysOutOfAFallbackConn(t *testing.T) {
+	t.Parallel()
+	rig.Program(t, "socat", "socat")
+	host := startSSHD(t, "AllowTcpForwarding no", `ForceCommand echo Welcome; printf 'no newline'; eval "$SSH_ORIGINAL_COMMAND"`)
+	cfg := login(host)
+	cfg.CommandFallback = true
+	d := newDialer(t, host.URI(), cfg)
+	assert.NoError(t, echoOnce(dial(t, d, "tcp", rig.Echo(t, "tcp"))))
+
+	_, err := d.Dial("unix", rig.Dir(t)+"/named.sock")
+	failure := requireFailure(t, err, sshdial.StageOpen, nil, "No such file")
+	assert.NotContains(t, failure.Hint, "name")
+}

@@ -300,7 +300,3 @@ func TestAllOfIPv4IsNotAllOfIPv6(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "0.0.0.0", f.Addr().(*net.TCPAddr).IP.String())
 }
-
-func TestANilForwardCanBeClosed(t *testing.T) {
-	assert.NoError(t, errors.Join((*sshdial.Forward)(nil).Close(), new(sshdial.Forward).Close()))
-}

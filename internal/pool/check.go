@@ -72,16 +72,21 @@ func silenceError(c *connection, err error) *fault.Error {
 
 // superviseOpen checks lease's connection until the open has ended, and aborts the open if the connection is silent.
 func (p *Pool) superviseOpen(opening context.Context, abort context.CancelCauseFunc, lease *Lease) {
-	for {
-		err := p.verify(opening, lease.conn)
-		p.mu.Lock()
-		if err != nil && !lease.committed {
-			abort(await.Own(err))
-		}
-		p.mu.Unlock()
-		if err != nil || !await.Sleep(opening, recheckAfter) {
-			return
-		}
+	err := p.verify(opening, lease.conn)
+	for err == nil && await.Sleep(opening, recheckAfter) {
+		err = p.verify(opening, lease.conn)
+	}
+	if err == nil {
+		return
+	}
+	p.mu.Lock()
+	if !lease.committed || !errors.Is(err, errReplaced) {
+		abort(await.Own(err))
+	}
+	p.mu.Unlock()
+	// Work that cannot move waits for the old connection, which may have no keepalives to end that wait.
+	if await.Sleep(opening, lease.conn.Hop().Timeout) {
+		abort(await.Own(remote.LostError(lease.conn.Hop(), errors.New("the server fell silent"))))
 	}
 }
 
