@@ -5,8 +5,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/rig"
 )
 
@@ -50,4 +52,18 @@ func TestAJumpHostsChangedKeyIsLetThroughOnlyAsBySSH(t *testing.T) {
 		setUp{"the agent forwarded", through(lax, noPassword, noQuestions, "ForwardAgent yes"), false},
 		setUp{"accept-new", through("StrictHostKeyChecking accept-new", noPassword, noQuestions), false},
 	)
+}
+
+func TestAPasswordThatPAMHasExpiredIsSaidToBe(t *testing.T) {
+	t.Parallel()
+	host := &rig.StartSSHD(t, rig.SSHDConfig{Password: "right", KeyboardInteractive: true, PasswordExpired: true}).Host
+	password := trusting(host, sshdial.Password("right"))
+	questions := &rig.StartSSHD(t, rig.SSHDConfig{Password: "right", KeyboardInteractive: true, PasswordExpired: true, Lines: []string{"PasswordAuthentication no"}}).Host
+	requireFailure(t, connect(t, questions.URI(), trusting(questions, sshdial.Password("right"))), sshdial.StageAuth, sshdial.ErrAuth, "the password has expired")
+
+	// After a plain password or a key, sshd lets the user in and then refuses all work.
+	for _, cfg := range []*sshdial.Config{password, login(host)} {
+		err := newDialer(t, host.URI(), cfg).Run(within(t, patience), sshdial.Command{Line: "true"})
+		assert.ErrorContains(t, err, "password has expired")
+	}
 }

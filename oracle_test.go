@@ -39,7 +39,7 @@ func compare(t *testing.T, host *rig.Host, setUps ...setUp) {
 				"Host gate", "IdentityFile "+host.Key.Path, "Host *", "IdentityAgent none")
 			if runtime.GOOS != "windows" { // Linux's ssh could not read that system's paths
 				oracle := rig.OpenSSH10(t).Command(t, rig.Dir(t), "ssh", "-F", config, "box", "true")
-				oracle.Env = append(oracle.Env, "PATH="+os.Getenv("PATH"))
+				oracle.Env = append(oracle.Env, "PATH="+os.Getenv("PATH"), "NSS_WRAPPER_HOSTS="+os.Getenv("NSS_WRAPPER_HOSTS"))
 				said, sshErr := oracle.CombinedOutput()
 				assert.Equal(t, s.connects, sshErr == nil, "ssh said: %s", said)
 			}

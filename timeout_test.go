@@ -36,7 +36,7 @@ func (a touchAgent) Sign(key ssh.PublicKey, data []byte) (*ssh.Signature, error)
 	return a.Agent.Sign(key, data)
 }
 
-func TestConnectTimeoutStandsStillWhileAnAgentSigns(t *testing.T) {
+func TestConnectTimeoutDoesNotCoverAnAgentsSignature(t *testing.T) {
 	t.Parallel()
 	host, slow := startSSHD(t), touchAgent{agent.NewKeyring(), 7 * time.Second}
 	require.NoError(t, slow.Add(agent.AddedKey{PrivateKey: host.Key.Private}))
@@ -45,6 +45,6 @@ func TestConnectTimeoutStandsStillWhileAnAgentSigns(t *testing.T) {
 	patient := newDialer(t, host.URI(), cfg)
 	connected := inBackground(func() error { return patient.Connect(t.Context()) })
 	cfg.Timeout = 6 * time.Second
-	assert.ErrorIs(t, connect(t, host.URI(), cfg), context.DeadlineExceeded, "the program's own Timeout does not")
+	assert.ErrorIs(t, connect(t, host.URI(), cfg), context.DeadlineExceeded, "the program's own Timeout does")
 	assert.NoError(t, receive(t, connected))
 }

@@ -30,10 +30,11 @@ type entry struct {
 type source struct {
 	name   string
 	isFile bool
+	isPin  bool
 }
 
 func (e entry) place() string {
-	if e.source.name == pinSource {
+	if e.source.isPin {
 		return fmt.Sprintf("pin %d", e.line)
 	}
 	return fmt.Sprintf("%s line %d", e.source.name, e.line)

@@ -69,7 +69,7 @@ func parsePinText(text string, number int) ([]pin, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("host key pin %d %w", number, err)
 		}
-		p.source, p.line = source{name: pinSource}, number
+		p.source, p.line = source{name: pinSource, isPin: true}, number
 		pins = append(pins, p)
 	}
 	return pins, nil

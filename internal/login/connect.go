@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
+	"os/exec"
+	"runtime"
 	"time"
 
 	"github.com/sshdial/sshdial/internal/await"
@@ -101,12 +104,22 @@ func (h *handshake) startProxy(ctx context.Context) (*sshconn.Transport, error) 
 	cmd.Stderr = &proxyLog{h: h}
 	process, err := stream.StartProcess(cmd)
 	if err != nil {
-		hint := "check $SHELL"
-		if fault.IsOutOfDescriptors(err) {
-			hint = fault.DescriptorsHint
-		}
-		return nil, &fault.Error{Err: fmt.Errorf("ProxyCommand did not start: %w", err), Hint: hint}
+		return nil, explainProxyStart(err)
 	}
 	addr := stream.Addr("proxy", h.hop.Addr())
 	return sshconn.NewTransport(stream.New(process, addr, addr, nil), process), nil
+}
+
+// explainProxyStart is for a ProxyCommand that never ran. The program to start is a shell, except on Windows.
+func explainProxyStart(err error) error {
+	e := &fault.Error{Err: fmt.Errorf("ProxyCommand did not start: %w", err)}
+	switch {
+	case fault.IsOutOfDescriptors(err):
+		e.Hint = fault.DescriptorsHint
+	case runtime.GOOS == "windows":
+		e.Err, e.Hint = fault.Permanent(e.Err), "check the program's path and PATH; no shell reads the line on Windows"
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
+		e.Err, e.Hint = fault.Permanent(e.Err), "check $SHELL"
+	}
+	return e
 }

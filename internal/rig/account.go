@@ -67,14 +67,17 @@ func (a account) env(t testing.TB, preload ...string) []string {
 }
 
 // pamEnv is env for an sshd that asks PAM, which then checks the account's password and nothing else,
-// unless it is to turn the account away with the words of refusal.
-func (a account) pamEnv(t testing.TB, refusal string) []string {
+// unless it is to turn the account away with the words of AccountRefusal, or to demand a new password.
+func (a account) pamEnv(t testing.TB, cfg SSHDConfig) []string {
 	t.Helper()
 	matrix := packageFile(t, "/usr/lib/*/pam_wrapper/pam_matrix.so", "libpam-wrapper")
 	passdb := WriteFile(t, filepath.Join(Dir(t), "passdb"), a.name+":"+a.password+":sshd\n")
 	services, verdict := Dir(t), "account required pam_permit.so"
-	if refusal != "" {
-		verdict = "account required pam_echo.so " + refusal + "\naccount requisite pam_deny.so"
+	if cfg.AccountRefusal != "" {
+		verdict = "account required pam_echo.so " + cfg.AccountRefusal + "\naccount requisite pam_deny.so"
+	}
+	if cfg.PasswordExpired {
+		verdict = "account required pam_debug.so acct=new_authtok_reqd\npassword required " + matrix + " passdb=" + passdb
 	}
 	WriteFile(t, filepath.Join(services, "sshd"), lines(
 		"auth required "+matrix+" passdb="+passdb,

@@ -26,6 +26,7 @@ type SSHDConfig struct {
 	Password            string   // turns password logins on
 	KeyboardInteractive bool     // PAM asks for Password; SystemOpenSSH only
 	AccountRefusal      string   // with KeyboardInteractive: PAM turns the account away, saying this
+	PasswordExpired     bool     // with KeyboardInteractive: PAM demands a new password
 	Penalties           bool     // keep OpenSSH 10's PerSourcePenalties
 	Stopped             bool     // connections are refused until Start
 
@@ -52,7 +53,7 @@ func StartSSHD(t testing.TB, cfg SSHDConfig) *SSHD {
 	user := account{name: s.User, home: s.Home, password: cfg.Password}
 	if cfg.KeyboardInteractive {
 		require.Equal(t, "system", cfg.OpenSSH.Name, "keyboard-interactive needs an sshd built with PAM")
-		l.Env = user.pamEnv(t, cfg.AccountRefusal)
+		l.Env = user.pamEnv(t, cfg)
 	} else {
 		l.Env = user.env(t)
 	}

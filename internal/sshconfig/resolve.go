@@ -16,6 +16,7 @@ import (
 	"github.com/sshdial/sshdial/internal/account"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/shell"
+	"github.com/sshdial/sshdial/internal/tcp"
 	"github.com/sshdial/sshdial/internal/urisyntax"
 )
 
@@ -48,7 +49,7 @@ type evaluator struct {
 
 // Resolve returns the settings for a host. It may run Match exec commands and look names up, both under ctx.
 func Resolve(ctx context.Context, q Query) (*Settings, error) {
-	m := machine{systemDir: "/etc/ssh", resolver: net.DefaultResolver}
+	m := machine{systemDir: "/etc/ssh", resolver: tcp.Resolver{Resolver: net.DefaultResolver}}
 	if runtime.GOOS == "windows" {
 		m.systemDir = filepath.Join(cmp.Or(os.Getenv("ProgramData"), `C:\ProgramData`), "ssh")
 	}

@@ -46,6 +46,19 @@ func Lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 	return addrs, err
 }
 
+// Resolver is a net.Resolver with Lookup's answers for addresses.
+type Resolver struct{ *net.Resolver }
+
+// LookupNetIP takes the network "ip", "ip4" or "ip6".
+func (Resolver) LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error) {
+	addrs, err := Lookup(ctx, host)
+	addrs = slices.DeleteFunc(addrs, func(addr netip.Addr) bool { return network == "ip4" && addr.Is6() || network == "ip6" && addr.Is4() })
+	if err == nil && len(addrs) == 0 {
+		err = &net.AddrError{Addr: host, Err: "no suitable address found"}
+	}
+	return addrs, err
+}
+
 // hasModuleBeforeDNS reports whether nsswitch.conf has the system ask something that Go does not, ahead of DNS.
 func hasModuleBeforeDNS(config string) bool {
 	for line := range strings.Lines(config) {
