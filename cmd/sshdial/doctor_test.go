@@ -68,8 +68,9 @@ func TestDoctorShowsTheWayToALibvirtDaemon(t *testing.T) {
 	daemon := rig.StartLibvirtd(t, rig.LibvirtdConfig{})
 	server := rig.StartSSHD(t, rig.SSHDConfig{RunDir: rig.Dir(t), Password: "p@ss word"})
 	for _, uri := range []string{"test+ssh://:p%40ss%20word@h:1/default", "test+unix:///default"} {
-		t.Run(uri[:strings.Index(uri, ":")], func(t *testing.T) {
-			if strings.Contains(uri, "+unix") {
+		scheme, _, _ := strings.Cut(uri, ":")
+		t.Run(scheme, func(t *testing.T) {
+			if scheme == "test+unix" {
 				rig.SkipUnderWine(t, "there are no Unix sockets")
 			}
 			r := finish(t, against(t, server, "doctor", "-json", "-p", strconv.Itoa(server.Port), "-oPubkeyAuthentication=no", uri+"?socket="+daemon.Socket))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -171,7 +172,9 @@ func compare(t *testing.T, keys keyring, hostKeys []rig.Key, setUps []setUp) {
 			s.host = cmp.Or(s.host, host)
 			path := tempFile(t, expand.Replace(s.file))
 			assert.Equal(t, s.want, answerOfChecker(t, server, s, path), "Checker")
-			assert.Equal(t, s.want, answerOfSSH(t, server, s, path), "ssh")
+			if runtime.GOOS != "windows" { // under Wine it would be the same ssh again, and slow
+				assert.Equal(t, s.want, answerOfSSH(t, server, s, path), "ssh")
+			}
 		})
 	}
 }
