@@ -135,17 +135,31 @@ func (j *job) install(ctx context.Context, want entry, large bool, fill func(*fi
 	if err := fill(out); err != nil {
 		return err
 	}
-	if err := out.close(ctx); err != nil {
-		return j.dst.failed("write", want.name, err)
-	}
-	if err := j.dst.setAttributes(ctx, out.name, want.mode, want.modified); err != nil {
-		return j.dst.failed("set the mode and time of", want.name, err)
+	if err := j.seal(ctx, out, want); err != nil {
+		return err
 	}
 	return j.rename(ctx, out.name, want.name, func(s *session) bool {
 		present, err := s.lstat(want.name)
 		sameTime := want.modified.IsZero() || present.modified.Unix() == want.modified.Unix()
 		return err == nil && present.size == out.length.Load() && sameTime
 	})
+}
+
+// seal closes a temporary file, and gives it the mode and time of want.
+func (j *job) seal(ctx context.Context, out *file, want entry) error {
+	closeFile := func() error { return j.dst.failed("write", want.name, out.close(ctx)) }
+	setAttributes := func() error {
+		return j.dst.failed("set the mode and time of", want.name, j.dst.setAttributes(ctx, out.name, want.mode, want.modified))
+	}
+	// A close may set the time on Windows, and may be what stores the file on other servers than OpenSSH.
+	// After a loss it needs the file to be writable.
+	if windows, err := j.dst.isWindows(); err == nil && !windows && out.onOpenSSH() && want.mode&0o200 != 0 {
+		return both(closeFile, setAttributes)
+	}
+	if err := closeFile(); err != nil {
+		return err
+	}
+	return setAttributes()
 }
 
 func (j *job) copyLink(ctx context.Context, e *entry) error {

@@ -181,6 +181,13 @@ func (f *file) openOther(on *session) *opened {
 	return other
 }
 
+// onOpenSSH reports whether the file is open on an OpenSSH server.
+func (f *file) onOpenSSH() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.home != nil && f.home.on.openSSH
+}
+
 // close ends the writing. Some servers report a failed write only now, so a close that gets no answer
 // is made again, on a new handle. No other call may be running.
 func (f *file) close(ctx context.Context) error {

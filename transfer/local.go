@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"runtime"
@@ -75,10 +76,25 @@ func (a access) flags() int {
 	}
 }
 
-func (localDisk) mkdir(name string) error              { return os.Mkdir(name, 0o700) }
-func (localDisk) symlink(target, name string) error    { return os.Symlink(target, name) }
-func (localDisk) rename(from, to string, _ bool) error { return os.Rename(from, to) }
-func (localDisk) remove(name string) error             { return os.Remove(name) }
+func (localDisk) mkdir(name string) error           { return os.Mkdir(name, 0o700) }
+func (localDisk) symlink(target, name string) error { return os.Symlink(target, name) }
+func (localDisk) remove(name string) error          { return os.Remove(name) }
+
+func (d localDisk) rename(from, to string, _ bool) error {
+	err := os.Rename(from, to)
+	if runtime.GOOS != "windows" || !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	// Windows does not replace a file that is read-only, as an earlier download may have left it.
+	present, lstatErr := d.lstat(to)
+	if lstatErr != nil || !present.mode.IsRegular() || os.Chmod(to, 0o600) != nil {
+		return err
+	}
+	if err = os.Rename(from, to); err != nil {
+		_ = os.Chmod(to, present.mode)
+	}
+	return err
+}
 
 func (localDisk) setAttributes(name string, mode fs.FileMode, modified time.Time) error {
 	if !modified.IsZero() {

@@ -60,7 +60,7 @@ func snapshot(t testing.TB, root string) map[string]string {
 		if err != nil {
 			return err
 		}
-		name := path[len(root):]
+		name := filepath.ToSlash(path[len(root):])
 		if info.Mode()&fs.ModeSymlink != 0 {
 			all[name], err = os.Readlink(path)
 			return err

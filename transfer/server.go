@@ -186,7 +186,7 @@ func (s *server) expect(files int, bytes int64) {
 
 // grow is called with side.mu held. The first refusal ends all growth, so that at most one login fails.
 func (s *server) grow() {
-	if len(s.sessions) == 0 || !s.sessions[0].parallel || s.growing.Err() != nil {
+	if len(s.sessions) == 0 || !s.sessions[0].openSSH || s.growing.Err() != nil {
 		return
 	}
 	for ; len(s.sessions)+s.opening < s.wanted; s.opening++ {

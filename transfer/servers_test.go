@@ -1,14 +1,8 @@
-//go:build unix
-
 package transfer_test
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/rig"
@@ -39,7 +33,7 @@ eval "exec $SSH_ORIGINAL_COMMAND"`)
 func busyBox(t *testing.T) *rig.Host {
 	bin, program := rig.Dir(t), rig.Program(t, "busybox", "busybox")
 	for _, name := range []string{"sh", "chmod", "date", "dd", "ln", "ls", "mkdir", "mv", "readlink", "rm", "touch"} {
-		require.NoError(t, os.Symlink(program, filepath.Join(bin, name)))
+		rig.Symlink(t, program, bin+"/"+name)
 	}
 	return &rig.StartDropbear(t, rig.DropbearConfig{Flags: []string{"-c", withoutSFTP(t, "PATH="+bin)}}).Host
 }

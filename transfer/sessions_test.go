@@ -1,5 +1,3 @@
-//go:build unix
-
 package transfer_test
 
 import (
@@ -26,9 +24,9 @@ func farAway(t *testing.T, host *rig.Host, cfg *sshdial.Config) *sshdial.Dialer 
 
 func TestALargeFileTakesAsManySessionsAsItMay(t *testing.T) {
 	data := random(9 << 20)
-	from := writeFile(t, t.TempDir()+"/from", data)
+	from := writeFile(t, rig.Dir(t)+"/from", data)
 	bothWays(t, func(t *testing.T, copy copyFunc) {
-		host, to := openSSH(t), t.TempDir()+"/to"
+		host, to := openSSH(t), rig.Dir(t)+"/to"
 		d := farAway(t, host, configFor(host))
 		sessions := func() int { return strings.Count(host.Log(), "Starting session") }
 		require.NoError(t, copy(t.Context(), d, from, to, &transfer.Options{Sessions: 1}))
@@ -43,7 +41,7 @@ func TestALargeFileTakesAsManySessionsAsItMay(t *testing.T) {
 
 func TestOneSessionIsEnoughWhereNoFurtherLoginSucceeds(t *testing.T) {
 	data := random(9 << 20)
-	from := writeFile(t, t.TempDir()+"/from", data)
+	from := writeFile(t, rig.Dir(t)+"/from", data)
 	for name, further := range map[string]func(context.Context) string{
 		"it is refused":      func(context.Context) string { return "wrong" },
 		"it is not answered": func(ctx context.Context) string { <-ctx.Done(); return "" },
@@ -72,7 +70,7 @@ func TestMoreFilesThanTheServerCanHaveOpenSurviveALoss(t *testing.T) {
 	bothWays(t, func(t *testing.T, copy copyFunc) {
 		d, relay := dialThroughRelay(t, host)
 		relay.SetDelay(5 * time.Millisecond)
-		to := t.TempDir() + "/to"
+		to := rig.Dir(t) + "/to"
 		require.NoError(t, copy(t.Context(), d, from, to, once(1, relay.Reset)))
 		assert.Equal(t, snapshot(t, from), snapshot(t, to))
 	})

@@ -51,7 +51,7 @@ func (s *server) openSFTP(ctx context.Context) (*session, error) {
 		if d.has("limits@openssh.com") && d.has("expand-path@openssh.com") { // 8.7 and later take 255 KiB
 			err = sftp.MaxPacketUnchecked(blockSize)(client)
 		}
-		return &session{fileSystem: d, mostFiles: openSSHFiles, parallel: true}, err
+		return &session{fileSystem: d, mostFiles: openSSHFiles, openSSH: true}, err
 	})
 }
 

@@ -34,7 +34,7 @@ type session struct {
 	fileSystem
 	wire      *wire // nil for the local disk
 	mostFiles int   // how many small files may be open
-	parallel  bool  // the server is known to do well with several sessions
+	openSSH   bool  // SFTP by OpenSSH, which is known to do well with several sessions
 
 	calls, files int
 }
