@@ -54,13 +54,10 @@ func (m *meter) add(path string, bytes int) error {
 
 // conclude turns the outcome of the job into what the caller gets.
 func (j *job) conclude(err error) error {
-	if panicked, ok := errors.AsType[*await.Panic](err); ok {
-		panic(panicked.Value) // of the caller's own code, on one of our goroutines
-	}
 	if err == nil {
 		return nil
 	}
-	failure := fault.At(fault.Open, "", err)
+	failure := fault.At(fault.Open, j.server.client.Name(), err)
 	switch n := len(j.leftovers); {
 	case n == 1:
 		failure.Err = fmt.Errorf("%w (the temporary file %s may be left)", failure.Err, j.leftovers[0])
@@ -83,6 +80,9 @@ func (s *side) failed(verb, path string, err error) error {
 		err = errno.Portable(system.Err)
 	case *os.LinkError:
 		err = errno.Portable(system.Err)
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		verb = "finish copying" // which step was under way is chance
 	}
 	_, fromDialer := errors.AsType[*sshdial.Error](err)
 	if !fromDialer && !errors.Is(err, ErrSourceChanged) && !errors.Is(err, context.DeadlineExceeded) {

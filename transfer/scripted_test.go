@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -271,4 +272,17 @@ func TestBadArgumentsFailBeforeAnyLogin(t *testing.T) {
 	}
 	assert.Zero(t, srv.Handshakes())
 	assert.Error(t, transfer.Upload(ctx, nil, dir, "f", nil))
+}
+
+func TestAPanicAtALaterLoginReachesTheCaller(t *testing.T) {
+	srv := sshtest.NewServer(t, &sshtest.Config{SFTPDir: t.TempDir()})
+	cfg := srv.ClientConfig()
+	cfg.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		if srv.Handshakes() > 0 {
+			panic("oops")
+		}
+		return new(net.Dialer).DialContext(ctx, network, addr)
+	}
+	d := newDialer(t, srv.URI(), cfg)
+	assert.PanicsWithValue(t, "oops", func() { _ = transfer.WriteFile(t.Context(), d, "f", hook(srv.DropConnections), 0o600) })
 }

@@ -12,7 +12,9 @@ import (
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/pool"
 )
 
 const (
@@ -28,7 +30,7 @@ const (
 // A server opens and closes the sessions of the remote side.
 type server struct {
 	*side
-	dialer       *sshdial.Dialer
+	client       *client.Client // the inside of the Dialer
 	mostSessions int
 	heard        atomic.Int64 // counts the reads that brought something
 
@@ -37,20 +39,20 @@ type server struct {
 	work    sync.WaitGroup
 
 	// side.mu guards the rest.
-	open         func(context.Context) (*session, error) // by SFTP or by the shell, once that is known
+	open         opener // by SFTP or by the shell, once that is known
 	reconnecting bool
 	lost         error // why no session will come
 	wanted       int   // sessions
 	opening      int   // further sessions that are on their way
-	growing      context.Context
-	stopGrowing  context.CancelFunc
+	full         bool  // the server has refused a further session
 }
 
-func newServer(ctx context.Context, d *sshdial.Dialer, mostSessions int) *server {
-	s := &server{side: newSide("remote"), dialer: d, mostSessions: mostSessions}
+type opener func(context.Context) (*session, error)
+
+func newServer(ctx context.Context, c *client.Client, mostSessions int) *server {
+	s := &server{side: newSide("remote"), client: c, mostSessions: mostSessions}
 	s.side.server = s
 	s.life, s.abandon = context.WithCancel(context.WithoutCancel(ctx))
-	s.growing, s.stopGrowing = context.WithCancel(ctx)
 	s.isWindows = sync.OnceValues(func() (windows bool, err error) {
 		err = s.do(ctx, func(on *session, _ bool) (err error) {
 			windows, err = on.isWindows()
@@ -98,16 +100,16 @@ func (s *server) locate(ctx context.Context, path string) (string, error) {
 
 // openFirst finds out how the server's files can be reached. Nothing else uses the side yet.
 func (s *server) openFirst(ctx context.Context, path string) (*session, error) {
-	s.open = s.openSFTP
+	s.open = func(ctx context.Context) (*session, error) { return s.openSFTP(ctx, pool.Any) }
 	first, sftpErr := s.open(ctx)
 	if !isRefusal(ctx, sftpErr) {
 		return first, sftpErr
 	}
-	failure := fault.At(fault.Open, "", sftpErr)
+	noSFTP := fault.At(fault.Open, "", sftpErr).Err
 	if hasDrive(path) {
 		return nil, &sshdial.Error{
-			Stage: fault.Open, Host: failure.Host, Hint: "check Subsystem in its sshd_config",
-			Err: fault.Permanent(fmt.Errorf("%s is a Windows path, which needs SFTP: %w", path, failure.Err)),
+			Stage: fault.Open, Hint: "check Subsystem in its sshd_config",
+			Err: fault.Permanent(fmt.Errorf("%s is a Windows path, which needs SFTP: %w", path, noSFTP)),
 		}
 	}
 	s.open = s.openShell
@@ -116,8 +118,8 @@ func (s *server) openFirst(ctx context.Context, path string) (*session, error) {
 		return first, shellErr
 	}
 	return nil, &sshdial.Error{
-		Stage: fault.Open, Host: failure.Host, Hint: "check Subsystem, ForceCommand and MaxSessions in its sshd_config",
-		Err: fault.Permanent(fmt.Errorf("the server has neither SFTP (%w) nor a POSIX shell (%w)", failure.Err, fault.At(fault.Open, "", shellErr).Err)),
+		Stage: fault.Open, Hint: "check Subsystem, ForceCommand and MaxSessions in its sshd_config",
+		Err: fault.Permanent(fmt.Errorf("the server has neither SFTP (%w) nor a POSIX shell (%w)", noSFTP, fault.At(fault.Open, "", shellErr).Err)),
 	}
 }
 
@@ -129,11 +131,11 @@ func isRefusal(ctx context.Context, err error) bool {
 	return fault.At(fault.Open, "", err).Stage == fault.Open
 }
 
-func keepTrying(ctx context.Context, open func(context.Context) (*session, error)) (*session, error) {
+func keepTrying(ctx context.Context, open opener) (*session, error) {
 	pauses := await.Backoff{First: 100 * time.Millisecond, Most: 4 * time.Second}
 	for deadline := time.Now().Add(reconnectFor); ; {
 		opened, err := open(ctx)
-		if err == nil || !sshdial.Retryable(err) || time.Now().After(deadline) {
+		if err == nil || !fault.Retryable(err) || time.Now().After(deadline) {
 			return opened, err
 		}
 		if !await.Sleep(ctx, pauses.Next()) {
@@ -184,21 +186,21 @@ func (s *server) expect(files int, bytes int64) {
 	s.grow()
 }
 
-// grow is called with side.mu held. The first refusal ends all growth, so that at most one login fails.
+// grow is called with side.mu held. Speed is not worth a further login, which may ask a person.
 func (s *server) grow() {
-	if len(s.sessions) == 0 || !s.sessions[0].openSSH || s.growing.Err() != nil {
+	if len(s.sessions) == 0 || !s.sessions[0].openSSH || s.full || s.lost != nil {
 		return
 	}
 	for ; len(s.sessions)+s.opening < s.wanted; s.opening++ {
 		s.work.Go(func() {
-			opened, err := s.open(s.growing)
+			opened, err := s.openSFTP(s.life, pool.Optional)
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.opening--
 			if err == nil {
 				s.add(opened)
 			} else if !errors.Is(err, sshdial.ErrConnectionLost) {
-				s.stopGrowing()
+				s.full = true
 			}
 		})
 	}
@@ -207,7 +209,6 @@ func (s *server) grow() {
 // close waits for the server to end the sessions, since the caller's next command may need their room
 // under MaxSessions.
 func (s *server) close() {
-	s.stopGrowing()
 	s.mu.Lock()
 	s.lost = net.ErrClosed
 	sessions := slices.Clone(s.sessions)

@@ -1,9 +1,7 @@
 package transfer_test
 
 import (
-	"context"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,10 +14,10 @@ import (
 )
 
 // farAway returns a Dialer on a link that is long enough for further sessions to pay.
-func farAway(t *testing.T, host *rig.Host, cfg *sshdial.Config) *sshdial.Dialer {
-	relay := rig.StartRelay(t, host.Addr)
+func farAway(t *testing.T, host *rig.Host) *sshdial.Dialer {
+	d, relay := dialThroughRelay(t, host)
 	relay.SetDelay(5 * time.Millisecond)
-	return newDialer(t, host.URIAt(relay.Addr), cfg)
+	return d
 }
 
 func TestALargeFileTakesAsManySessionsAsItMay(t *testing.T) {
@@ -27,7 +25,7 @@ func TestALargeFileTakesAsManySessionsAsItMay(t *testing.T) {
 	from := writeFile(t, rig.Dir(t)+"/from", data)
 	bothWays(t, func(t *testing.T, copy copyFunc) {
 		host, to := openSSH(t), rig.Dir(t)+"/to"
-		d := farAway(t, host, configFor(host))
+		d := farAway(t, host)
 		sessions := func() int { return strings.Count(host.Log(), "Starting session") }
 		require.NoError(t, copy(t.Context(), d, from, to, &transfer.Options{Sessions: 1}))
 		assert.Equal(t, 1, sessions())
@@ -39,27 +37,21 @@ func TestALargeFileTakesAsManySessionsAsItMay(t *testing.T) {
 	})
 }
 
-func TestOneSessionIsEnoughWhereNoFurtherLoginSucceeds(t *testing.T) {
+func TestATransferTakesNoFurtherLoginHoweverFewSessionsTheServerAllows(t *testing.T) {
 	data := random(9 << 20)
 	from := writeFile(t, rig.Dir(t)+"/from", data)
-	for name, further := range map[string]func(context.Context) string{
-		"it is refused":      func(context.Context) string { return "wrong" },
-		"it is not answered": func(ctx context.Context) string { <-ctx.Done(); return "" },
+	for name, lines := range map[string][]string{
+		"one":             {"MaxSessions 1"},
+		"two":             {"MaxSessions 2"},
+		"one and no SFTP": {"MaxSessions 1", "ForceCommand " + withoutSFTP(t, "")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			host := &rig.StartSSHD(t, rig.SSHDConfig{Lines: []string{"MaxSessions 1"}, Password: "123456", KeyboardInteractive: true}).Host
-			var asked atomic.Int32
-			cfg := configFor(host)
-			cfg.Auth, cfg.Options = nil, []string{"PreferredAuthentications=keyboard-interactive", "NumberOfPasswordPrompts=1"}
-			cfg.Prompt.Secret = func(ctx context.Context, _ sshdial.Question) (string, error) {
-				if asked.Add(1) == 1 {
-					return "123456", nil
-				}
-				return further(ctx), nil
-			}
-			require.NoError(t, transfer.Upload(t.Context(), farAway(t, host, cfg), from, "to", nil))
-			requireContent(t, host.Home+"/to", data)
-			assert.LessOrEqual(t, asked.Load(), int32(2))
+			server := rig.StartSSHD(t, rig.SSHDConfig{Lines: lines})
+			d := farAway(t, &server.Host)
+			require.NoError(t, transfer.Upload(t.Context(), d, from, "to", nil))
+			requireContent(t, server.Home+"/to", data)
+			require.NoError(t, d.Run(t.Context(), sshdial.Command{Line: "true"}))
+			assert.Equal(t, 1, server.Connections())
 		})
 	}
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/pkg/sftp"
 
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/pool"
+	"github.com/sshdial/sshdial/internal/remote"
+	sshsession "github.com/sshdial/sshdial/internal/session"
 )
 
 // The small files that a session keeps open. With largeAtOnce they stay under macOS's limit of 256 descriptors,
@@ -32,8 +35,8 @@ type sftpDisk struct {
 	openSSH bool
 }
 
-func (s *server) openSFTP(ctx context.Context) (*session, error) {
-	conn, err := s.dialer.DialSubsystem(ctx, "sftp")
+func (s *server) openSFTP(ctx context.Context, need pool.Need) (*session, error) {
+	conn, err := s.client.DialSession(ctx, "subsystem", sshsession.Spec{Command: remote.Command{Subsystem: "sftp"}, Need: need})
 	if err != nil {
 		return nil, err
 	}

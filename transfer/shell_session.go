@@ -45,7 +45,7 @@ type answer struct {
 
 func (s *server) openShell(ctx context.Context) (*session, error) {
 	marker := rand.Text()
-	conn, err := s.dialer.DialCommand(ctx, shell.Script(strings.ReplaceAll(shellLoop, "MARKER", marker)))
+	conn, err := s.client.DialScript(ctx, shell.Script(strings.ReplaceAll(shellLoop, "MARKER", marker)))
 	if err != nil {
 		return nil, err
 	}

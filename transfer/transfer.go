@@ -18,6 +18,7 @@ import (
 	"io/fs"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/client"
 )
 
 // ErrSourceChanged means that a file's size or modification time changed while it was being copied.
@@ -30,8 +31,8 @@ type Options struct {
 	Progress func(Progress)
 
 	// Sessions is the most sessions that the transfer opens. The default is 8, though only a large transfer on
-	// a long link takes more than one. Past the server's MaxSessions they may cost further logins, and the
-	// transfer goes on without those that fail. Set 1 where a further login would ask a person.
+	// a long link takes more than one. They cost no further login, but count towards the server's MaxSessions:
+	// set fewer to leave room there for commands that run meanwhile.
 	Sessions int
 }
 
@@ -84,7 +85,8 @@ func run(ctx context.Context, d *sshdial.Dialer, opts *Options, work func(*job) 
 	if options.Sessions < 0 {
 		return badArgument(errors.New("a negative number of sessions has no meaning"))
 	}
-	j := &job{server: newServer(ctx, d, cmp.Or(options.Sessions, defaultSessions))}
+	c := client.Of(cmp.Or(d, &sshdial.Dialer{}))
+	j := &job{server: newServer(ctx, c, cmp.Or(options.Sessions, defaultSessions))}
 	defer j.server.close()
 	j.throttle = newThrottle(j.server.roundTrip)
 	j.largeFiles = make(chan struct{}, largeAtOnce)
@@ -93,5 +95,5 @@ func run(ctx context.Context, d *sshdial.Dialer, opts *Options, work func(*job) 
 	if ctx.Err() != nil && errors.Is(err, sshdial.ErrConnectionLost) {
 		err = stopped(ctx) // it may be we who ended the sessions
 	}
-	return j.conclude(err)
+	return c.Export(j.conclude(err))
 }
