@@ -35,7 +35,9 @@ type Config struct {
 	Dial sshdial.DialFunc
 
 	// Exec stands for the server's shell, and returns the exit status. An empty Line is a login shell.
-	// Its context ends on a signal, when the client closes the session, or with the connection.
+	// Terminal describes any terminal that was asked for, and Signals carries the signals; no channel is closed.
+	// Its context ends when the client closes the session, with the connection, on TERM or KILL,
+	// and on any other signal that is not received within a second.
 	// It may be called concurrently. Nil refuses commands.
 	Exec func(context.Context, sshdial.Command) int
 
