@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
 
 const (
-	// A small file moves in one piece, and a large one in blocks that may take different sessions.
+	// A small file is held in memory, and takes one session. The blocks of a large one take them all.
 	smallFile = 1 << 20
 	blockSize = 128 << 10
 	// largeAtOnce bounds the open files that sessions do not count. See side.acquire.
@@ -22,6 +22,72 @@ type block [blockSize]byte
 
 // blocks keeps no state that a caller could observe.
 var blocks = sync.Pool{New: func() any { return new(block) }}
+
+// copy copies a file or a folder from j.src to j.dst.
+func (j *job) copy(ctx context.Context, from, to string) error {
+	err := errors.Join(checkPath(j.src.name, from), checkPath(j.dst.name, to))
+	if err != nil {
+		return badArgument(err)
+	}
+	if j.from, err = j.src.locate(ctx, from); err != nil {
+		return err
+	}
+	root, err := j.src.stat(ctx, j.from)
+	if err != nil {
+		return j.src.failed("read", j.from, err)
+	}
+	root.name = ""
+	if !root.mode.IsDir() && !root.mode.IsRegular() {
+		return j.src.failed("read", j.from, errSpecial)
+	}
+	if err := j.locateDestination(ctx, to); err != nil {
+		return err
+	}
+	if j.fromWindows, err = j.src.isWindows(); err != nil {
+		return j.src.failed("read", j.from, err)
+	}
+	if root.mode.IsDir() {
+		return j.copyTree(ctx, root)
+	}
+	j.meter.total = root.size
+	j.server.expect(1, root.size)
+	if err := j.checkFileDestination(ctx); err != nil {
+		return err
+	}
+	return j.copyFile(ctx, &root)
+}
+
+// locateDestination sets j.to.
+func (j *job) locateDestination(ctx context.Context, to string) (err error) {
+	if j.to, err = j.dst.locate(ctx, to); err != nil {
+		return err
+	}
+	name := j.to[len(folderOf(j.to)):]
+	if name == "." || name == ".." || hasDrive(name) || checkWindowsName(name) == nil {
+		return nil
+	}
+	windows, err := j.dst.isWindows()
+	if windows {
+		err = checkWindowsName(name)
+	}
+	return j.dst.failed("write", j.to, err)
+}
+
+// checkFileDestination refuses to put a file in the place of a folder or a device, before any of it is sent.
+func (j *job) checkFileDestination(ctx context.Context) error {
+	if strings.HasSuffix(j.to, "/") {
+		return j.dst.failed("write", j.to, errIsFolder)
+	}
+	// Any failure of this call either does not matter or comes again with the next.
+	present, err := j.dst.stat(ctx, j.to)
+	switch {
+	case err == nil && present.mode.IsDir():
+		return j.dst.failed("write", j.to, errIsFolder)
+	case err == nil && !present.mode.IsRegular(), isDevice(j.to):
+		return j.dst.failed("write", j.to, errSpecial)
+	}
+	return nil
+}
 
 func (j *job) copyFile(ctx context.Context, e *entry) error {
 	if e.size < 0 {
@@ -40,7 +106,7 @@ func (j *job) copySmallFile(ctx context.Context, e *entry) error {
 	defer release()
 	in := j.src.newFile(join(j.from, e.name), reading, false)
 	data := make([]byte, e.size)
-	if err := j.read(ctx, in, data, 0); err != nil {
+	if err := inBlocks(ctx, data, func(ctx context.Context, p []byte, offset int64) error { return j.read(ctx, in, p, offset) }); err != nil {
 		in.discard()
 		return err
 	}
@@ -49,12 +115,21 @@ func (j *job) copySmallFile(ctx context.Context, e *entry) error {
 	}
 	return j.install(ctx, j.copyOf(e), false, func(out *file) error {
 		defer release()
-		if err := out.writeAt(ctx, data, 0); err != nil {
-			return j.dst.failed("write", join(j.to, e.name), err)
-		}
-		data = nil // the throttle no longer counts it
-		return j.meter.add(in.name, int(e.size))
+		defer func() { data = nil }() // the throttle no longer counts it
+		return inBlocks(ctx, data, func(ctx context.Context, p []byte, offset int64) error { return j.write(ctx, e, out, p, offset) })
 	})
+}
+
+// inBlocks calls do for all the blocks of data at once, so that a loss undoes only those that have not arrived.
+func inBlocks(ctx context.Context, data []byte, do func(ctx context.Context, p []byte, offset int64) error) error {
+	if len(data) <= blockSize {
+		return do(ctx, data, 0)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for offset := 0; offset < len(data); offset += blockSize {
+		group.Go(func() error { return do(ctx, data[offset:min(offset+blockSize, len(data))], int64(offset)) })
+	}
+	return group.Wait()
 }
 
 func (j *job) copyLargeFile(ctx context.Context, e *entry) error {
@@ -73,10 +148,7 @@ func (j *job) copyLargeFile(ctx context.Context, e *entry) error {
 				if err := j.read(copying, in, b[:size], offset); err != nil {
 					return err
 				}
-				if err := out.writeAt(copying, b[:size], offset); err != nil {
-					return j.dst.failed("write", join(j.to, e.name), err)
-				}
-				return j.meter.add(in.name, size)
+				return j.write(copying, e, out, b[:size], offset)
 			})
 		}
 		if err := group.Wait(); err != nil {
@@ -104,6 +176,13 @@ func (j *job) read(ctx context.Context, in *file, p []byte, offset int64) error 
 	return j.src.failed("read", in.name, err)
 }
 
+func (j *job) write(ctx context.Context, e *entry, out *file, p []byte, offset int64) error {
+	if err := out.writeAt(ctx, p, offset); err != nil {
+		return j.dst.failed("write", join(j.to, e.name), err)
+	}
+	return j.meter.add(join(j.from, e.name), len(p))
+}
+
 // finishReading closes a source that has been read, and makes sure that it is still what the scan saw.
 func (j *job) finishReading(ctx context.Context, in *file, e *entry) error {
 	return both(func() error {
@@ -116,109 +195,4 @@ func (j *job) finishReading(ctx context.Context, in *file, e *entry) error {
 		in.discard()
 		return nil
 	})
-}
-
-// install has fill write a temporary file, and then gives that the mode, time and name of want.
-func (j *job) install(ctx context.Context, want entry, large bool, fill func(*file) error) (err error) {
-	out := j.dst.newFile(temporaryName(want.name), creating, large)
-	defer func() {
-		if err != nil {
-			out.discard()
-			if out.mayExist {
-				j.removeTemporary(ctx, out.name)
-			}
-		}
-	}()
-	if err := out.open(ctx); err != nil {
-		return j.dst.failed("create", want.name, err)
-	}
-	if err := fill(out); err != nil {
-		return err
-	}
-	if err := j.seal(ctx, out, want); err != nil {
-		return err
-	}
-	return j.rename(ctx, out.name, want.name, func(s *session) bool {
-		present, err := s.lstat(want.name)
-		sameTime := want.modified.IsZero() || present.modified.Unix() == want.modified.Unix()
-		return err == nil && present.size == out.length.Load() && sameTime
-	})
-}
-
-// seal closes a temporary file, and gives it the mode and time of want.
-func (j *job) seal(ctx context.Context, out *file, want entry) error {
-	closeFile := func() error { return j.dst.failed("write", want.name, out.close(ctx)) }
-	setAttributes := func() error {
-		return j.dst.failed("set the mode and time of", want.name, j.dst.setAttributes(ctx, out.name, want.mode, want.modified))
-	}
-	// A close may set the time on Windows, and may be what stores the file on other servers than OpenSSH.
-	// After a loss it needs the file to be writable.
-	if windows, err := j.dst.isWindows(); err == nil && !windows && out.onOpenSSH() && want.mode&0o200 != 0 {
-		return both(closeFile, setAttributes)
-	}
-	if err := closeFile(); err != nil {
-		return err
-	}
-	return setAttributes()
-}
-
-func (j *job) copyLink(ctx context.Context, e *entry) error {
-	from, to := join(j.from, e.name), join(j.to, e.name)
-	var target string
-	err := j.src.do(ctx, func(s *session, _ bool) (err error) {
-		target, err = s.readlink(from)
-		return err
-	})
-	if err != nil {
-		return j.src.failed("read", from, err)
-	}
-	temporary, mayExist := temporaryName(to), false
-	err = j.dst.do(ctx, func(s *session, again bool) error {
-		if again {
-			_ = s.remove(temporary) // the lost call may have made it
-		}
-		err := s.symlink(target, temporary)
-		mayExist = mayExist || err == nil || s.err() != nil
-		return err
-	})
-	if err = j.dst.failed("create the link", to, err); err == nil {
-		err = j.rename(ctx, temporary, to, func(s *session) bool {
-			present, err := s.readlink(to)
-			return err == nil && present == target
-		})
-	}
-	if err != nil && mayExist {
-		j.removeTemporary(ctx, temporary)
-	}
-	return err
-}
-
-// rename puts a temporary file in its place. If an answer was lost and the temporary file is gone,
-// arrived tells whether that is because the rename took place.
-func (j *job) rename(ctx context.Context, temporary, path string, arrived func(*session) bool) error {
-	if ctx.Err() != nil {
-		return j.dst.failed("write", path, stopped(ctx))
-	}
-	// On some servers this takes several steps, which must not stop halfway.
-	err := j.dst.do(context.WithoutCancel(ctx), func(s *session, again bool) error {
-		err := s.rename(temporary, path, again)
-		if again && errors.Is(err, fs.ErrNotExist) && arrived(s) {
-			return nil
-		}
-		return err
-	})
-	if err != nil && ctx.Err() != nil {
-		err = stopped(ctx)
-	}
-	return j.dst.failed("replace", path, err)
-}
-
-// removeTemporary works after ctx has ended too, for as long as the side keeps its sessions.
-func (j *job) removeTemporary(ctx context.Context, path string) {
-	err := j.dst.do(context.WithoutCancel(ctx), func(s *session, _ bool) error { return s.remove(path) })
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.leftovers = append(j.leftovers, path)
-	}
 }

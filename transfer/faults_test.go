@@ -48,15 +48,15 @@ func (o overwrite) requireUntouched(t *testing.T) {
 func TestAnInterruptedTransferLeavesTheOldFileAndNothingElse(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, host *rig.Host) {
 		d := dial(t, host)
-		bothWays(t, func(t *testing.T, copy copyFunc) {
+		bothWays(t, func(t *testing.T, send copyFunc) {
 			o := newOverwrite(t)
 			for _, after := range []int64{1, largeSize} {
 				ctx, cancel := context.WithCancel(t.Context())
-				assert.ErrorIs(t, copy(ctx, d, o.from, o.to, once(after, cancel)), context.Canceled)
+				assert.ErrorIs(t, send(ctx, d, o.from, o.to, once(after, cancel)), context.Canceled)
 				o.requireUntouched(t)
 			}
 
-			assert.PanicsWithValue(t, "oops", func() { _ = copy(t.Context(), d, o.from, o.to, once(1, func() { panic("oops") })) })
+			assert.PanicsWithValue(t, "oops", func() { _ = send(t.Context(), d, o.from, o.to, once(1, func() { panic("oops") })) })
 			o.requireUntouched(t)
 
 			for _, change := range []func() error{
@@ -64,7 +64,7 @@ func TestAnInterruptedTransferLeavesTheOldFileAndNothingElse(t *testing.T) {
 				func() error { return os.Truncate(o.from, largeSize+1) },
 				func() error { return os.Truncate(o.from, 10) },
 			} {
-				err := copy(t.Context(), d, o.from, o.to, once(1, func() { assert.NoError(t, change()) }))
+				err := send(t.Context(), d, o.from, o.to, once(1, func() { assert.NoError(t, change()) }))
 				assert.ErrorIs(t, err, transfer.ErrSourceChanged)
 				assert.ErrorContains(t, err, o.from)
 				o.requireUntouched(t)
@@ -84,10 +84,10 @@ func manyFiles(t testing.TB, folders, each, size int) string {
 
 func TestACancelledFolderHoldsOnlyWholeFiles(t *testing.T) {
 	d, from := dial(t, openSSH(t)), manyFiles(t, 3, 100, 2000)
-	bothWays(t, func(t *testing.T, copy copyFunc) {
+	bothWays(t, func(t *testing.T, send copyFunc) {
 		to := rig.Dir(t)
 		ctx, cancel := context.WithCancel(t.Context())
-		require.ErrorIs(t, copy(ctx, d, from, to, once(250*2000, cancel)), context.Canceled)
+		require.ErrorIs(t, send(ctx, d, from, to, once(250*2000, cancel)), context.Canceled)
 		want := snapshot(t, from)
 		for name, got := range snapshot(t, to) {
 			if got[0] != 'd' {
@@ -164,14 +164,14 @@ func cutEvery(t *testing.T, relay *rig.Relay, bytes, total int64) *transfer.Opti
 
 func TestATransferGoesOnAfterEachLoss(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, host *rig.Host) {
-		bothWays(t, func(t *testing.T, copy copyFunc) {
+		bothWays(t, func(t *testing.T, send copyFunc) {
 			d, relay := dialThroughRelay(t, host)
 			from, to := manyFiles(t, 2, 10, 50_000), rig.Dir(t)+"/to"
 			writeFile(t, from+"/large", random(largeSize))
 			if runtime.GOOS != "windows" {
 				require.NoError(t, os.Symlink("large", from+"/link"))
 			}
-			require.NoError(t, copy(t.Context(), d, from, to, cutEvery(t, relay, 1<<20, largeSize+20*50_000)))
+			require.NoError(t, send(t.Context(), d, from, to, cutEvery(t, relay, 1<<20, largeSize+20*50_000)))
 			assert.Equal(t, snapshot(t, from), snapshot(t, to))
 			assert.Greater(t, relay.Accepted(), 1)
 		})
@@ -181,7 +181,7 @@ func TestATransferGoesOnAfterEachLoss(t *testing.T) {
 func TestWriteFileGoesOnAfterALossThoughItsReaderCannotSeek(t *testing.T) {
 	d, relay := dialThroughRelay(t, openSSH(t))
 	o := newOverwrite(t)
-	r := io.MultiReader(bytes.NewReader(o.data[:2<<20]), hook(relay.Reset), bytes.NewReader(o.data[2<<20:]))
+	r := io.MultiReader(bytes.NewReader(o.data[:1<<20]), hook(relay.Reset), bytes.NewReader(o.data[1<<20:]))
 	require.NoError(t, transfer.WriteFile(t.Context(), d, o.to, r, 0o600))
 	o.requireOnly(t, o.data)
 	assert.Equal(t, 2, relay.Accepted())
@@ -223,12 +223,12 @@ func TestClosingTheDialerEndsATransfer(t *testing.T) {
 func TestACancelEndsATransferWhoseServerIsSilent(t *testing.T) {
 	t.Parallel()
 	host := openSSH(t)
-	bothWays(t, func(t *testing.T, copy copyFunc) {
+	bothWays(t, func(t *testing.T, send copyFunc) {
 		d, relay := dialThroughRelay(t, host)
 		o := newOverwrite(t)
 		ctx, cancel := context.WithCancel(t.Context())
 		var resume func()
-		err := copy(ctx, d, o.from, o.to, once(1, func() { resume = relay.Stall(); cancel() }))
+		err := send(ctx, d, o.from, o.to, once(1, func() { resume = relay.Stall(); cancel() }))
 		resume()
 		assert.ErrorIs(t, err, context.Canceled)
 		requireContent(t, o.to, []byte("old"))
@@ -237,10 +237,10 @@ func TestACancelEndsATransferWhoseServerIsSilent(t *testing.T) {
 
 func TestAReadOnlyFileIsReplaced(t *testing.T) {
 	d := dial(t, openSSH(t))
-	bothWays(t, func(t *testing.T, copy copyFunc) {
+	bothWays(t, func(t *testing.T, send copyFunc) {
 		o := newOverwrite(t)
 		require.NoError(t, os.Chmod(o.to, 0o400))
-		require.NoError(t, copy(t.Context(), d, o.from, o.to, nil))
+		require.NoError(t, send(t.Context(), d, o.from, o.to, nil))
 		o.requireOnly(t, o.data)
 	})
 }

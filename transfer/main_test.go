@@ -21,7 +21,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // largeSize is that of a file which moves in blocks, the last of them short.
-const largeSize = 3<<20 + 12345
+const largeSize = 2<<20 + 12345
 
 func random(size int) []byte {
 	data := make([]byte, size)

@@ -37,11 +37,11 @@ func TestNothingIsEverCreatedOpenToOthers(t *testing.T) {
 func TestAPrivateFolderIsPrivateBeforeItsFilesArrive(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, host *rig.Host) {
 		d := dial(t, host)
-		bothWays(t, func(t *testing.T, copy copyFunc) {
+		bothWays(t, func(t *testing.T, send copyFunc) {
 			from, to := rig.Dir(t), rig.Dir(t)
 			require.NoError(t, errors.Join(os.Chmod(writeFile(t, from+"/sub/key", []byte("secret")), 0o644), os.Chmod(from, 0o700), os.Chmod(to, 0o755)))
 			var seen []fs.FileMode
-			require.NoError(t, copy(t.Context(), d, from, to, once(1, func() { seen = modesBelow(to) })))
+			require.NoError(t, send(t.Context(), d, from, to, once(1, func() { seen = modesBelow(to) })))
 			assert.Equal(t, []fs.FileMode{0o700, 0o700, 0o600}, seen)
 		})
 	})

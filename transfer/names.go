@@ -128,7 +128,7 @@ func isWindowsDevice(name string) bool {
 	stem, _, _ := strings.Cut(strings.ToUpper(name), ".")
 	stem = strings.TrimRight(stem, " ")
 	if strings.HasPrefix(stem, "COM") || strings.HasPrefix(stem, "LPT") {
-		return utf8.RuneCountInString(stem[3:]) == 1 && strings.Contains("0123456789¹²³", stem[3:])
+		return utf8.RuneCountInString(stem[3:]) == 1 && strings.ContainsAny(stem[3:], "0123456789¹²³")
 	}
 	return slices.Contains([]string{"CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"}, stem)
 }

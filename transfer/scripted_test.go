@@ -119,6 +119,7 @@ func TestOnlyWindowsRefusesADownloadNamedAfterADevice(t *testing.T) {
 	err := transfer.Download(t.Context(), d, "/", to, nil)
 	if runtime.GOOS == "windows" {
 		assert.ErrorContains(t, err, "nul.txt: the name is that of a device")
+		assert.ErrorContains(t, transfer.Download(t.Context(), d, "f", filepath.Join(to, "com1.txt"), nil), "that of a device")
 	} else {
 		require.NoError(t, err)
 		requireContent(t, filepath.Join(to, "nul.txt"), []byte("x"))
@@ -219,6 +220,7 @@ func TestAWindowsServerTakesItsOwnPathsAndOnlyNamesThatItCanHold(t *testing.T) {
 	for _, path := range []string{`C:\a`, "C:/b", "/C:/c", `~\d`} {
 		require.NoError(t, transfer.WriteFile(t.Context(), d, path, strings.NewReader(path), 0o600))
 	}
+	assert.ErrorContains(t, transfer.WriteFile(t.Context(), d, `C:\nul`, strings.NewReader(""), 0o600), "that of a device")
 	if runtime.GOOS != "windows" {
 		from := filepath.Dir(writeFile(t, filepath.Join(t.TempDir(), `..\up`), nil))
 		assert.ErrorContains(t, transfer.Upload(t.Context(), d, from, `C:\site`, nil), `a name on Windows cannot hold '\\'`)

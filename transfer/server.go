@@ -51,7 +51,7 @@ type opener func(context.Context) (*session, error)
 
 func newServer(ctx context.Context, c *client.Client, mostSessions int) *server {
 	s := &server{side: newSide("remote"), client: c, mostSessions: mostSessions}
-	s.side.server = s
+	s.server = s
 	s.life, s.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	s.isWindows = sync.OnceValues(func() (windows bool, err error) {
 		err = s.do(ctx, func(on *session, _ bool) (err error) {
@@ -131,8 +131,13 @@ func isRefusal(ctx context.Context, err error) bool {
 	return fault.At(fault.Open, "", err).Stage == fault.Open
 }
 
+func newPauses() await.Backoff {
+	return await.Backoff{First: 100 * time.Millisecond, Most: 4 * time.Second}
+}
+
+// keepTrying opens a session after a loss.
 func keepTrying(ctx context.Context, open opener) (*session, error) {
-	pauses := await.Backoff{First: 100 * time.Millisecond, Most: 4 * time.Second}
+	pauses := newPauses()
 	for deadline := time.Now().Add(reconnectFor); ; {
 		opened, err := open(ctx)
 		if err == nil || !fault.Retryable(err) || time.Now().After(deadline) {

@@ -23,14 +23,14 @@ func farAway(t *testing.T, host *rig.Host) *sshdial.Dialer {
 func TestALargeFileTakesAsManySessionsAsItMay(t *testing.T) {
 	data := random(9 << 20)
 	from := writeFile(t, rig.Dir(t)+"/from", data)
-	bothWays(t, func(t *testing.T, copy copyFunc) {
+	bothWays(t, func(t *testing.T, send copyFunc) {
 		host, to := openSSH(t), rig.Dir(t)+"/to"
 		d := farAway(t, host)
 		sessions := func() int { return strings.Count(host.Log(), "Starting session") }
-		require.NoError(t, copy(t.Context(), d, from, to, &transfer.Options{Sessions: 1}))
+		require.NoError(t, send(t.Context(), d, from, to, &transfer.Options{Sessions: 1}))
 		assert.Equal(t, 1, sessions())
 
-		require.NoError(t, copy(t.Context(), d, from, to, once(1, func() {
+		require.NoError(t, send(t.Context(), d, from, to, once(1, func() {
 			assert.Eventually(t, func() bool { return sessions() == 1+3 }, time.Minute, 5*time.Millisecond)
 		})))
 		requireContent(t, to, data)
@@ -59,11 +59,11 @@ func TestATransferTakesNoFurtherLoginHoweverFewSessionsTheServerAllows(t *testin
 func TestMoreFilesThanTheServerCanHaveOpenSurviveALoss(t *testing.T) {
 	script := rig.Script(t, rig.Dir(t), "sftp", "ulimit -n 256; exec /usr/lib/openssh/sftp-server")
 	host, from := openSSH(t, "ForceCommand "+script), manyFiles(t, 4, 150, 100)
-	bothWays(t, func(t *testing.T, copy copyFunc) {
+	bothWays(t, func(t *testing.T, send copyFunc) {
 		d, relay := dialThroughRelay(t, host)
 		relay.SetDelay(5 * time.Millisecond)
 		to := rig.Dir(t) + "/to"
-		require.NoError(t, copy(t.Context(), d, from, to, once(1, relay.Reset)))
+		require.NoError(t, send(t.Context(), d, from, to, once(1, relay.Reset)))
 		assert.Equal(t, snapshot(t, from), snapshot(t, to))
 	})
 }

@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"slices"
 	"sync"
@@ -9,10 +10,14 @@ import (
 	"time"
 
 	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
 )
 
-// mostLosses is how many sessions may end under a call while no call at all succeeds.
-const mostLosses = 5
+// A call fails when so many sessions have ended under it while no call at all has succeeded.
+const (
+	mostLosses = 10 // with their connection
+	mostDeaths = 3  // by themselves, which the call may be the cause of
+)
 
 // A side is one end of a transfer. It shares calls out among its sessions, and makes a call again if its
 // session ends under it. The local side has one session, which never ends.
@@ -134,6 +139,7 @@ func (s *side) inTurn(call func() error) error {
 // retry repeats an attempt for as long as it fails because its session, which may be nil, has ended.
 func (s *side) retry(ctx context.Context, attempt func(again bool) (*session, error)) error {
 	successes := s.successes.Load()
+	pauses := newPauses()
 	for again, losses := false, 0; ctx.Err() == nil; again = true {
 		on, err := attempt(again)
 		if err == nil {
@@ -147,10 +153,14 @@ func (s *side) retry(ctx context.Context, attempt func(again bool) (*session, er
 			return err
 		}
 		if now := s.successes.Load(); now != successes {
-			successes, losses = now, 0
+			successes, losses, pauses = now, 0, newPauses()
 		}
-		if losses++; losses == mostLosses {
+		losses++
+		if losses >= mostLosses || losses >= mostDeaths && !errors.Is(on.err(), fault.ErrConnectionLost) {
 			return on.err()
+		}
+		if losses >= mostDeaths {
+			await.Sleep(ctx, pauses.Next())
 		}
 	}
 	return stopped(ctx)

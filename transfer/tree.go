@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 )
@@ -33,56 +32,6 @@ type tree struct {
 	bytes        int64
 	count        int
 	special      string // the first entry that cannot be copied, such as a socket; else empty
-}
-
-// copy copies a file or a folder from j.src to j.dst.
-func (j *job) copy(ctx context.Context, from, to string) error {
-	err := errors.Join(checkPath(j.src.name, from), checkPath(j.dst.name, to))
-	if err != nil {
-		return badArgument(err)
-	}
-	if j.from, err = j.src.locate(ctx, from); err != nil {
-		return err
-	}
-	root, err := j.src.stat(ctx, j.from)
-	if err != nil {
-		return j.src.failed("read", j.from, err)
-	}
-	root.name = ""
-	if !root.mode.IsDir() && !root.mode.IsRegular() {
-		return j.src.failed("read", j.from, errSpecial)
-	}
-	if j.to, err = j.dst.locate(ctx, to); err != nil {
-		return err
-	}
-	if j.fromWindows, err = j.src.isWindows(); err != nil {
-		return j.src.failed("read", j.from, err)
-	}
-	if root.mode.IsDir() {
-		return j.copyTree(ctx, root)
-	}
-	j.meter.total = root.size
-	j.server.expect(1, root.size)
-	if err := j.checkFileDestination(ctx); err != nil {
-		return err
-	}
-	return j.copyFile(ctx, &root)
-}
-
-// checkFileDestination refuses to put a file in the place of a folder or a device, before any of it is sent.
-func (j *job) checkFileDestination(ctx context.Context) error {
-	if strings.HasSuffix(j.to, "/") {
-		return j.dst.failed("write", j.to, errIsFolder)
-	}
-	// Any failure of this call either does not matter or comes again with the next.
-	present, err := j.dst.stat(ctx, j.to)
-	switch {
-	case err == nil && present.mode.IsDir():
-		return j.dst.failed("write", j.to, errIsFolder)
-	case err == nil && !present.mode.IsRegular(), isDevice(j.to):
-		return j.dst.failed("write", j.to, errSpecial)
-	}
-	return nil
 }
 
 // copyTree makes the folders first and the links last. Every name is a plain one in a folder that was seen
@@ -204,8 +153,11 @@ func (j *job) makeFolder(ctx context.Context, folder *entry) error {
 		look = j.dst.stat // the caller named this one, so it may be a link
 	}
 	present, err := look(ctx, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = mkdirErr
+	}
 	if err != nil {
-		return j.dst.failed("create", path, mkdirErr)
+		return j.dst.failed("create", path, err)
 	}
 	if !present.mode.IsDir() {
 		return j.dst.failed("create", path, errNotFolder)

@@ -105,7 +105,7 @@ func TestAShellWhoseDDCannotFillABlockStillTakesFiles(t *testing.T) {
 func TestWhatIsInTheWayIsLeftAloneAndNamed(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, host *rig.Host) {
 		d := dial(t, host)
-		bothWays(t, func(t *testing.T, copy copyFunc) {
+		bothWays(t, func(t *testing.T, send copyFunc) {
 			from, to, outside := t.TempDir(), t.TempDir(), t.TempDir()
 			file := writeFile(t, filepath.Join(from, "sub", "file"), []byte("new"))
 			require.NoError(t, os.Symlink(outside, filepath.Join(to, "sub")))
@@ -122,7 +122,7 @@ func TestWhatIsInTheWayIsLeftAloneAndNamed(t *testing.T) {
 				{to + "/fifo", to + "/new", to + "/fifo: it is not a regular file"},
 				{from + "/sub", to + "/holder", "cannot replace"},
 			} {
-				err := copy(t.Context(), d, c.from, c.to, nil)
+				err := send(t.Context(), d, c.from, c.to, nil)
 				assert.ErrorContains(t, err, c.want)
 				assert.False(t, sshdial.Retryable(err), err)
 			}
@@ -137,7 +137,7 @@ func TestWhatIsInTheWayIsLeftAloneAndNamed(t *testing.T) {
 				{file, to + "/missing/new", to + "/missing/new"},
 				{from, to + "/missing/new", to + "/missing/new"},
 			} {
-				err := copy(t.Context(), d, c.from, c.to, nil)
+				err := send(t.Context(), d, c.from, c.to, nil)
 				var pathErr *fs.PathError
 				require.ErrorAs(t, err, &pathErr)
 				assert.Equal(t, c.path, pathErr.Path)
@@ -151,12 +151,12 @@ func TestWhatIsInTheWayIsLeftAloneAndNamed(t *testing.T) {
 func TestALinkIsFollowedAsTheSourceAndReplacedAsTheDestination(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, host *rig.Host) {
 		d := dial(t, host)
-		bothWays(t, func(t *testing.T, copy copyFunc) {
+		bothWays(t, func(t *testing.T, send copyFunc) {
 			dir := t.TempDir()
 			require.NoError(t, os.Symlink(writeFile(t, dir+"/source", []byte("new")), dir+"/from"))
 			require.NoError(t, os.Symlink(writeFile(t, dir+"/other", []byte("other")), dir+"/to"))
 			require.NoError(t, os.Chmod(dir+"/source", 0o755|fs.ModeSetuid))
-			require.NoError(t, copy(t.Context(), d, dir+"/from", dir+"/to", nil))
+			require.NoError(t, send(t.Context(), d, dir+"/from", dir+"/to", nil))
 			requireContent(t, dir+"/to", []byte("new"))
 			requireContent(t, dir+"/other", []byte("other"))
 			info, err := os.Lstat(dir + "/to")
@@ -168,11 +168,11 @@ func TestALinkIsFollowedAsTheSourceAndReplacedAsTheDestination(t *testing.T) {
 
 func TestASpecialFileIsReportedAfterAllElseIsCopied(t *testing.T) {
 	d := dial(t, openSSH(t))
-	bothWays(t, func(t *testing.T, copy copyFunc) {
+	bothWays(t, func(t *testing.T, send copyFunc) {
 		from, to := t.TempDir(), t.TempDir()
 		writeFile(t, from+"/file", nil)
 		require.NoError(t, syscall.Mkfifo(from+"/fifo", 0o600))
-		assert.ErrorContains(t, copy(t.Context(), d, from, to, nil), from+"/fifo: it is not a regular file")
+		assert.ErrorContains(t, send(t.Context(), d, from, to, nil), from+"/fifo: it is not a regular file")
 		assert.Equal(t, []string{"file"}, names(t, to))
 	})
 }

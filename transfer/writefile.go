@@ -12,11 +12,11 @@ import (
 )
 
 // writeFile keeps each block until the server has it, so that it can go on after a loss though r cannot seek.
-func (j *job) writeFile(ctx context.Context, to string, r io.Reader, mode fs.FileMode) (err error) {
+func (j *job) writeFile(ctx context.Context, to string, r io.Reader, mode fs.FileMode) error {
 	if err := checkPath(j.dst.name, to); err != nil {
 		return badArgument(err)
 	}
-	if j.to, err = j.dst.locate(ctx, to); err != nil {
+	if err := j.locateDestination(ctx, to); err != nil {
 		return err
 	}
 	if err := j.checkFileDestination(ctx); err != nil {
