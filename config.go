@@ -72,6 +72,9 @@ type Config struct {
 	// DialContext opens the first hop, in place of TCP or its ProxyCommand: a proxy's, or another Dialer's.
 	DialContext DialFunc
 
+	// SystemSSH lets the ssh program make the connection, always or when only it can.
+	SystemSSH SystemSSH
+
 	// Logger gets warnings and progress, and at debug level what ssh -v would tell. Nil is silent.
 	// It is called from another goroutine. One that blocks or panics holds nothing up, and may miss records.
 	Logger *slog.Logger
@@ -151,6 +154,9 @@ func (c *Config) readChoices(r *route.Request) (err error) {
 		r.Config.Auth = append(r.Config.Auth, source)
 	}
 	if r.Pins, err = hostkey.ParsePins(c.HostKeys); err != nil {
+		return err
+	}
+	if r.SystemSSH, err = c.SystemSSH.internal(); err != nil {
 		return err
 	}
 	r.Config.KnownHosts = slices.Clone(c.KnownHostsFiles)

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 // login returns a Config that logs in to host and reads nothing else.
 func login(host *rig.Host, options ...string) *sshdial.Config {
 	return &sshdial.Config{
-		Isolated: true, Options: options,
+		Isolated: true, Options: options, SystemSSH: systemSSHUnderTest(),
 		Auth: []sshdial.Auth{sshdial.Key(host.Key.PEM)}, HostKeys: []string{host.HostKey.Line()},
 	}
 }

@@ -71,8 +71,8 @@ func joinMaster(ctx context.Context, hops []*route.Hop, opts Options, progress *
 	return nil, hops
 }
 
-// logIn runs handshakes until one succeeds, or another would not help.
-func logIn(ctx context.Context, cfg handshakeConfig) (remote.Conn, error) {
+// logInHere runs handshakes until one succeeds, or another would not help.
+func logInHere(ctx context.Context, cfg handshakeConfig) (remote.Conn, error) {
 	var (
 		offered     []string
 		pinMismatch error

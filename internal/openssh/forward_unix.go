@@ -46,7 +46,7 @@ func (m *master) dialForward(ctx context.Context, path string) (remote.Stream, e
 
 // connectOnce has the master listen for a target for just as long as it takes to connect.
 func (m *master) connectOnce(target string) (*net.UnixConn, error) {
-	dir, err := socketDir()
+	dir, err := SocketDir()
 	if err != nil {
 		return nil, m.localError(err)
 	}
@@ -106,14 +106,4 @@ func isHungUp(socket *net.UnixConn) bool {
 	waiting := 0
 	_ = raw.Control(func(fd uintptr) { waiting, _, _ = syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK) })
 	return waiting <= 0
-}
-
-// socketDir makes a private folder whose path leaves room for a socket's name, which the usual one may not.
-func socketDir() (string, error) {
-	const longestParent = 50
-	parent := os.TempDir()
-	if len(parent) > longestParent || !filepath.IsAbs(parent) {
-		parent = "/tmp"
-	}
-	return os.MkdirTemp(parent, "sshdial")
 }

@@ -10,6 +10,9 @@
 //   - No terminal is asked for: the master exits if the server refuses one after the client has left.
 //   - No text is sent that some server would end the connection over.
 //   - At most half of the master's descriptors are used.
+//
+// A Proxy is for a master that package systemssh has started. That one ends with its only client in any case,
+// so it can be used in proxy mode.
 package openssh
 
 import (
@@ -48,7 +51,11 @@ const (
 	msgRemotePort = 0x80000007
 )
 
-const localForward = 1
+// The kinds of forward.
+const (
+	localForward  = 1
+	remoteForward = 2
+)
 
 var errMalformed = errors.New("the ControlMaster sent a malformed message")
 

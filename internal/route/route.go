@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sshdial/sshdial/internal/account"
@@ -40,6 +41,7 @@ type Request struct {
 	NoTTY              bool
 	Libssh             bool // the transport is one for which virsh keeps its own known_hosts
 	Timeout, KeepAlive time.Duration
+	SystemSSH          SystemSSH
 	OwnDialer          bool          // the program opens the first hop
 	Names              setting.Names // for fault.Reword
 }
@@ -65,6 +67,9 @@ type Hop struct {
 	KeepAliveSet bool          // the user chose KeepAlive, so it applies to any server
 	Silence      string        // why the terminal must not be used, if it must not
 	ControlPath  string        // a ControlMaster that may serve in place of a login
+
+	Request  Request      // what was asked of this hop; under ForSSH, only the system's ssh may log in
+	NeedsSSH *atomic.Bool // the fallback to the system's ssh has worked
 }
 
 // Addr is the address to connect to.
@@ -147,14 +152,17 @@ func routeError(hops []*Hop, err error) error {
 }
 
 func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Memory) (*Hop, error) {
-	settings, err := sshconfig.Resolve(ctx, query)
+	settings, err := r.resolveSettings(ctx, &query)
 	if err != nil {
 		return nil, err
 	}
 	if query.Jump {
 		r = r.forJumpHost()
 	}
+	r.Query = query
 	hop := &Hop{
+		Request:      r,
+		NeedsSSH:     new(atomic.Bool),
 		Name:         Name(query.Host, settings.Port),
 		Settings:     settings,
 		Timeout:      cmp.Or(r.Timeout, settings.ConnectTimeout, defaultTimeout),

@@ -1,0 +1,107 @@
+package auth
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/fault"
+)
+
+// A Handover is one pass through a Chain in which the system's ssh logs in, and we hold the secrets.
+// It belongs to one goroutine.
+type Handover struct {
+	login *Login
+	given map[Question]int    // how many of the Chain's own answers each question has had
+	typed map[Question]string // the latest answer that a person gave, now or at an earlier login
+}
+
+// HandOver begins a Handover. ask may be nil.
+func (c Chain) HandOver(ctx context.Context, ask func(context.Context, Question) (string, error)) *Handover {
+	return &Handover{login: &Login{Chain: c, ctx: ctx, peer: Peer{Ask: ask}}, given: map[Question]int{}, typed: map[Question]string{}}
+}
+
+// Sources returns the credentials that the program and the URI named, in order.
+func (c Chain) Sources() []Source { return slices.Concat(c.Explicit, c.FromURI) }
+
+// Signer returns the key of a Key or Signer source, unlocked.
+func (h *Handover) Signer(source Source) (ssh.Signer, error) {
+	if source.Kind == Signer {
+		if source.Signer.PublicKey() == nil {
+			return nil, errors.New("it has no public key")
+		}
+		return source.Signer, nil
+	}
+	text, err := readKeyText(bytes.NewReader(source.PEM))
+	if err != nil {
+		return nil, err
+	}
+	private := parsePrivateKey(text)
+	if private.err != nil || private.signer != nil {
+		return private.signer, private.err
+	}
+	return h.login.unlock("inline key", "", private.pem, source.Passphrase)
+}
+
+// Answer answers one of ssh's questions: with what the Chain was given, then with what worked before, then by asking.
+func (h *Handover) Answer(q Question) (string, error) {
+	l := h.login
+	q.User, q.Host = l.Settings.User, l.Host
+	if given := l.givenAnswers(q); h.given[q] < len(given) {
+		h.given[q]++
+		return given[h.given[q]-1], nil
+	}
+	answer, known := l.Memory.answer(q)
+	if _, tried := h.typed[q]; tried || !known {
+		var err error
+		if answer, err = l.ask(q); err != nil {
+			return "", err
+		}
+	}
+	h.typed[q] = answer
+	return answer, nil
+}
+
+// HasUntriedPassword reports whether a given password has yet to be sent by the password method.
+func (h *Handover) HasUntriedPassword() bool {
+	tried := 0
+	for q, count := range h.given {
+		if q.Kind == AskPassword {
+			tried += count
+		}
+	}
+	return tried < len(h.login.givenAnswers(Question{Kind: AskPassword}))
+}
+
+func (c Chain) givenAnswers(q Question) (answers []string) {
+	for _, source := range c.Sources() {
+		switch {
+		case q.Kind == AskPassphrase:
+			// ssh cuts a long path short in its question.
+			path, _ := account.ExpandTilde(source.Path)
+			if source.Kind == KeyFile && source.Passphrase != "" && q.File != "" && q.File == path[:min(len(path), 100)] {
+				answers = append(answers, source.Passphrase)
+			}
+		case source.Kind == Password && asksForPassword(q):
+			answers = append(answers, source.Password)
+		}
+	}
+	return answers
+}
+
+// Settle keeps the passwords and passphrases of a login that worked, and forgets those of one that was refused.
+func (h *Handover) Settle(err error) {
+	for q, answer := range h.typed {
+		switch {
+		case errors.Is(err, fault.ErrAuth):
+			h.login.Memory.forgetAnswer(q)
+		case err == nil && strings.TrimSpace(answer) != "" && (q.Kind == AskPassphrase || asksForPassword(q)):
+			h.login.Memory.keepAnswer(q, answer)
+		}
+	}
+}

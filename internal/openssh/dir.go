@@ -1,0 +1,20 @@
+package openssh
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// SocketDir makes a private folder for ssh's sockets. The usual temporary folder serves unless its path
+// leaves no room for a socket's name, or holds something that ssh would expand or split at.
+func SocketDir() (string, error) {
+	const longestParent = 50
+	parent := os.TempDir()
+	unfit := len(parent) > longestParent || !filepath.IsAbs(parent) || strings.ContainsAny(parent, "%$\"'\\ \t\n")
+	if unfit && runtime.GOOS != "windows" {
+		parent = "/tmp"
+	}
+	return os.MkdirTemp(parent, "sshdial")
+}

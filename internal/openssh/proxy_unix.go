@@ -1,0 +1,158 @@
+//go:build unix
+
+package openssh
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/remote"
+	"github.com/sshdial/sshdial/internal/route"
+)
+
+// The sockets in a Proxy's folder.
+const (
+	ProxySocket = "master"
+	agentSocket = "forwarded-agent"
+)
+
+// maxRefusals is far enough under the 16,384 channels at which ssh exits. It never frees one that was refused in proxy mode.
+const maxRefusals = 4096
+
+// A Proxy is the ssh.Conn of a master that we have started, and that has no other client. In proxy mode a master
+// passes channels on as they are, with their signals, statuses and reasons. It passes on no global request and
+// no channel that the server opens, so Proxy makes those of the requests and sockets that ssh itself uses.
+type Proxy struct {
+	ssh.Conn
+	hop      *route.Hop
+	dir      string
+	version  string
+	master   *master
+	requests <-chan *ssh.Request
+	channels chan ssh.NewChannel
+	stopped  chan struct{} // closed when x/crypto has stopped
+	refusals atomic.Int64
+	work     sync.WaitGroup
+
+	mu        sync.Mutex                // guards the fields below
+	listeners map[remote.Addr]*listener // by the address that the server has bound
+	paths     map[remote.Addr]string    // the local socket that an address has had
+	arrivals  arrivals
+}
+
+// ProxyOptions returns the options that make ssh a master for a Proxy in dir, a folder from SocketDir.
+// It must also log at the level DEBUG1.
+func ProxyOptions(dir string) []string {
+	return []string{"ControlMaster=yes", "ControlPath=" + filepath.Join(dir, ProxySocket), "ForwardAgent=" + filepath.Join(dir, agentSocket)}
+}
+
+// NewProxy returns a Proxy that can take ssh's log. version is the server's.
+func NewProxy(hop *route.Hop, dir, version string) *Proxy {
+	private := *hop
+	private.ControlPath = filepath.Join(dir, ProxySocket)
+	return &Proxy{
+		hop: &private, dir: dir, version: version, channels: make(chan ssh.NewChannel), stopped: make(chan struct{}),
+		listeners: map[remote.Addr]*listener{}, paths: map[remote.Addr]string{},
+	}
+}
+
+// Start enters proxy mode on conn, a connection to ProxySocket. After a success, Release must follow Close.
+func (p *Proxy) Start(ctx context.Context, conn net.Conn) error {
+	joined, err := Join(ctx, p.hop, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	p.master = joined.(*master)
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	agent, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(p.dir, agentSocket)})
+	if err != nil {
+		p.Release()
+		return err
+	}
+	var unused <-chan ssh.NewChannel // the master opens none
+	if p.Conn, unused, p.requests, err = ssh.NewControlClientConn(conn); err != nil {
+		p.Release()
+		return errors.Join(err, agent.Close())
+	}
+	p.serve(&listener{UnixListener: agent})
+	go func() {
+		for range unused { //nolint:revive // it is closed when x/crypto stops
+		}
+		p.mu.Lock()
+		close(p.stopped)
+		p.mu.Unlock()
+		p.Release()
+		p.work.Wait()
+		close(p.channels)
+	}()
+	return nil
+}
+
+// Release closes what the Proxy holds beside its connection.
+func (p *Proxy) Release() { p.master.Close(&fault.Error{Err: net.ErrClosed}) }
+
+// Channels delivers the server's forwarded connections, and its connections to the agent.
+func (p *Proxy) Channels() <-chan ssh.NewChannel { return p.channels }
+
+// Requests delivers nothing, and is closed when the connection ends.
+func (p *Proxy) Requests() <-chan *ssh.Request { return p.requests }
+
+// ServerVersion implements ssh.Conn.
+func (p *Proxy) ServerVersion() []byte { return []byte(p.version) }
+
+// OpenChannel implements ssh.Conn.
+func (p *Proxy) OpenChannel(kind string, payload []byte) (ssh.Channel, <-chan *ssh.Request, error) {
+	ch, requests, err := p.Conn.OpenChannel(kind, payload)
+	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
+		p.refusals.Add(1)
+	}
+	return ch, requests, err
+}
+
+// IsWorn reports whether so many opens have been refused that further dials need a new master.
+func (p *Proxy) IsWorn() bool { return p.refusals.Load() >= maxRefusals }
+
+// SendRequest implements ssh.Conn for keepalives and listening. It refuses any other request by itself.
+func (p *Proxy) SendRequest(name string, _ bool, payload []byte) (granted bool, reply []byte, err error) {
+	name, cancel := strings.CutPrefix(name, "cancel-")
+	at, isForward := parseForward(name, payload)
+	switch {
+	case name == "keepalive@openssh.com":
+		return false, nil, p.master.probe(p.master.life)
+	case !isForward:
+		return false, nil, nil
+	case cancel:
+		return true, nil, p.stopListening(at)
+	}
+	port, err := p.listen(at)
+	if errors.Is(err, errRefused) {
+		return false, nil, nil
+	}
+	return err == nil, message{}.number(uint32(port)), err
+}
+
+func parseForward(name string, payload []byte) (at remote.Addr, ok bool) {
+	var (
+		tcp struct {
+			Host string
+			Port uint32
+		}
+		unix struct{ Path string }
+	)
+	switch {
+	case name == "tcpip-forward" && ssh.Unmarshal(payload, &tcp) == nil:
+		return remote.Addr{Network: "tcp", Host: tcp.Host, Port: int(tcp.Port)}, true
+	case name == "streamlocal-forward@openssh.com" && ssh.Unmarshal(payload, &unix) == nil:
+		return remote.Addr{Network: "unix", Host: unix.Path}, true
+	}
+	return remote.Addr{}, false
+}

@@ -1,0 +1,127 @@
+package systemssh
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/remote"
+)
+
+// The reasons to run ssh again with other options, before it has offered a key.
+var (
+	errNoKeepAlives = errors.New("the server is not known to answer keepalives")
+	errNobodyThere  = errors.New("the prompt cannot ask")
+)
+
+// runUntil starts ssh and serves it until done is true. The caller then owns the process.
+func (l *login) runUntil(ctx context.Context, r run, done func(*transcript) bool) (*process, error) {
+	p, err := l.start(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if err = l.follow(ctx, p, r, done); err == nil {
+		return p, nil
+	}
+	p.stop()
+	switch {
+	case errors.Is(err, errNoKeepAlives):
+		l.keepAlive = 0 // ssh would hang up on an idle server that ignores them
+	case errors.Is(err, errNobodyThere):
+		r.options = slices.Concat(r.options, []string{"BatchMode=yes"}) // so that it goes on to the keys
+	default:
+		return nil, err
+	}
+	return l.runUntil(ctx, r, done)
+}
+
+func (l *login) follow(ctx context.Context, p *process, r run, done func(*transcript) bool) error {
+	for !done(&p.transcript) {
+		e, err := p.next(ctx)
+		switch {
+		case errors.Is(err, errExited):
+			return p.failure()
+		case err != nil:
+			return err
+		case p.version != "" && l.keepAlive > 0 && !l.Hop.KeepAliveSet && !remote.Identify(p.version).AnswersRequests():
+			return errNoKeepAlives
+		case e.question != "":
+			if err := l.answer(ctx, p, e.question); err != nil {
+				return err
+			}
+		case e.said != "" && !r.quiet:
+			l.Said(e.said)
+		case l.perStream && l.Ask != nil && e.line == "debug1: Next authentication method: "+p.method && p.asksServerQuestions():
+			l.Hop.Auth.Log.Info("the system's ssh asks on the console, in place of the program's prompt")
+		case e.line != "":
+			l.Hop.Auth.Log.Debug("ssh says", "text", fault.Escape(fault.Clip(e.line, 400)))
+		}
+		for ; !r.quiet && l.passed+1 < p.stage; l.passed++ {
+			l.Passed((l.passed + 1).public(), p.detail(l.passed+1, l.Hop.Settings.User))
+		}
+	}
+	return nil
+}
+
+// answer deals with one call of the askpass program. ssh sends the server an empty answer in place of none,
+// which counts against the account, so a login that has no answer for the server ends here.
+func (l *login) answer(ctx context.Context, p *process, question string) error {
+	kind, text, _ := strings.Cut(question, "\n")
+	if kind == "none" { // a notice, such as to touch a token
+		l.Said(text + "\n")
+		return nil
+	}
+	q := p.question(text)
+	var (
+		answer string
+		err    error
+	)
+	switch {
+	case kind == "confirm": // whether to add a key to the agent
+		answer = "no"
+	case p.stage >= authStage || q.Kind == auth.AskPassphrase:
+		answer, err = l.secrets.Answer(q)
+	case l.Ask != nil: // from a ProxyCommand, which must not get this host's password
+		q.User, q.Host = l.Hop.Settings.User, l.Hop.Name
+		answer, err = l.Ask(ctx, q)
+	}
+	_, panicked := errors.AsType[*await.Panic](err)
+	switch {
+	case panicked, errors.Is(err, context.Canceled):
+		return &fault.Error{Stage: fault.Auth, Err: err}
+	case strings.ContainsAny(answer, "\r\n\x00") || len(answer) > 1000:
+		return &fault.Error{Stage: fault.Auth, Err: fault.Permanent(errors.New("the system's ssh cannot take a secret with a line break, or of over 1,000 bytes"))}
+	case err == nil, q.Kind == auth.AskPassphrase, l.secrets.HasUntriedPassword():
+	case l.Ask != nil && errors.Is(err, fault.ErrCannotAsk) && p.keysAreNext():
+		return errNobodyThere
+	default:
+		e := refusal("no answer to " + fault.OneLine([]byte(text)))
+		e.Err = fault.Errorf("%w (%w)", e.Err, err)
+		return e
+	}
+	return l.sendAnswer(answer)
+}
+
+// question says what ssh's words ask for. A server chooses the words of its own questions, so those
+// are known by the method that ssh is trying.
+func (t *transcript) question(text string) auth.Question {
+	q := auth.Question{Kind: auth.AskChallenge, Text: fault.EscapeLines(fault.Clip(text, 4096))}
+	file, isKey := strings.CutPrefix(text, "Enter passphrase for key '")
+	switch {
+	case t.method == "keyboard-interactive" || strings.HasPrefix(text, "("):
+		if _, rest, marked := strings.Cut(q.Text, ") "); marked && strings.HasPrefix(text, "(") {
+			q.Text = rest // without ssh's "(user@host) "
+		}
+	case t.method == "password" && strings.HasSuffix(text, "'s password: "):
+		q.Kind = auth.AskPassword
+	case isKey:
+		q.Kind, q.File = auth.AskPassphrase, strings.TrimSuffix(file, "': ")
+	case strings.HasPrefix(text, "Enter PIN for "):
+		q.Kind = auth.AskPassphrase
+	}
+	return q
+}

@@ -1,0 +1,131 @@
+//go:build unix
+
+package systemssh
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"github.com/sshdial/sshdial/internal/fault"
+)
+
+// askpassScript hands a question to this process, and its answer to ssh. Both go through FIFOs,
+// so the answer is never an argument and never on a disk.
+const askpassScript = `#!/bin/sh
+cd "${0%/*}" || exit
+printf '\001%s\n%s\000' "$SSH_ASKPASS_PROMPT" "$(printf %s "$1" | command -p tr -d '\002')" >log
+[ "$SSH_ASKPASS_PROMPT" = none ] || command -p head -n 1 <answer
+`
+
+// watchdogScript reads which process to kill, until its input ends, which it does also when this process is killed.
+const watchdogScript = `while read -r line; do ssh=$line; done
+[ -z "$ssh" ] || kill -s KILL -- "$ssh"
+command -p rm -rf -- "$1"`
+
+// helpers are what a private master needs beside ssh.
+type helpers struct {
+	answers  *os.File  // the FIFO that the askpass program reads
+	watchdog io.Writer // nil until startHelpers
+}
+
+func (l *login) startHelpers() (err error) {
+	// A child forked while the script is open for writing would keep it from being run.
+	syscall.ForkLock.RLock()
+	err = os.WriteFile(filepath.Join(l.dir, "askpass"), []byte(askpassScript), 0o700)
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return err
+	}
+	if l.answers, err = openFIFO(filepath.Join(l.dir, "answer")); err != nil {
+		return err
+	}
+	l.onClose(func() { _ = l.answers.Close() })
+
+	watchdog := exec.Command("/bin/sh", "-c", watchdogScript, "sshdial-watchdog", l.dir)
+	watchdog.Dir, watchdog.Env = "/", []string{}
+	watchdog.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // so that what kills our group spares it
+	input, err := watchdog.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if err := watchdog.Start(); err != nil {
+		return err
+	}
+	l.watchdog = input
+	l.onClose(func() { _, _ = input.Close(), watchdog.Wait() })
+	return nil
+}
+
+// checkAskpass fails if ssh will have questions, and could not run the program that passes them on.
+func (l *login) checkAskpass() error {
+	const executable = 1
+	if err := syscall.Access(filepath.Join(l.dir, "askpass"), executable); err != nil {
+		return &fault.Error{
+			Err:  fmt.Errorf("the system's ssh cannot be given secrets, since no program may run from %s: %w", filepath.Dir(l.dir), err),
+			Hint: "set TMPDIR to a folder that is not mounted noexec",
+		}
+	}
+	return nil
+}
+
+// guard has the watchdog kill a started ssh if this process dies before unguard is called.
+func (l *login) guard(cmd *exec.Cmd) (unguard func()) {
+	if l.watchdog == nil {
+		return func() {}
+	}
+	target := cmd.Process.Pid
+	if cmd.SysProcAttr != nil {
+		target = -target // its group
+	}
+	_, _ = fmt.Fprintln(l.watchdog, target)
+	return func() { _, _ = fmt.Fprintln(l.watchdog) }
+}
+
+// detach sends all of ssh's questions to the askpass program, and keeps the terminal's Ctrl-C from it.
+// A ProxyCommand keeps the terminal, as it does when we run it ourselves.
+func (l *login) detach(cmd *exec.Cmd) {
+	if l.perStream {
+		return
+	}
+	cmd.Env = append(cmd.Env, "SSH_ASKPASS="+filepath.Join(l.dir, "askpass"), "SSH_ASKPASS_REQUIRE=force")
+	if l.Connect != nil || l.Hop.Settings.ProxyCommand == "" {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		if os.Getenv("DISPLAY") == "" {
+			cmd.Env = append(cmd.Env, "DISPLAY=:") // before 8.4, ssh uses the program only with a display and no terminal
+		}
+	}
+}
+
+func (l *login) sendAnswer(answer string) error {
+	_, err := l.answers.WriteString(answer + "\n")
+	return err
+}
+
+// openLog returns a FIFO for a master, whose log would fill a disk in time.
+func (l *login) openLog() (*logFile, error) {
+	if l.perStream {
+		return l.openPlainLog()
+	}
+	path := filepath.Join(l.dir, "log")
+	fifo, err := openFIFO(path)
+	if err != nil {
+		return nil, err
+	}
+	return &logFile{
+		Reader: fifo, path: path,
+		end:   func() { _, _ = fifo.Write([]byte{endMark, 0, '\n'}) }, // ends a line or a question that was cut short, too
+		close: func() { _, _ = os.Remove(path), fifo.Close() },
+	}, nil
+}
+
+// openFIFO makes a FIFO and opens both its ends, so that neither side waits for the other to open it.
+func openFIFO(path string) (*os.File, error) {
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		return nil, &os.PathError{Op: "mkfifo", Path: path, Err: err}
+	}
+	return os.OpenFile(path, os.O_RDWR, 0)
+}

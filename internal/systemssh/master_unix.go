@@ -1,0 +1,137 @@
+//go:build unix
+
+package systemssh
+
+import (
+	"context"
+	"errors"
+	"net"
+	"path/filepath"
+	"slices"
+
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/openssh"
+	"github.com/sshdial/sshdial/internal/remote"
+	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/sshconn"
+)
+
+// A master is the remote.Conn of a private ControlMaster. Its channels are those of an ordinary connection.
+type master struct {
+	*sshconn.Conn
+	login   *login
+	process *process
+	proxy   *openssh.Proxy
+
+	logEnded  chan struct{} // closed when ssh has exited, and lastWords is set
+	lastWords error
+}
+
+func (l *login) startMaster(ctx context.Context) (remote.Conn, error) {
+	if err := l.startHelpers(); err != nil {
+		return nil, err
+	}
+	if slices.Contains(l.credentials, "BatchMode=no") {
+		if err := l.checkAskpass(); err != nil {
+			return nil, err
+		}
+	}
+	p, err := l.runTrusting(ctx, run{flags: []string{"-N"}, options: append(openssh.ProxyOptions(l.dir), "LogLevel=DEBUG1")})
+	if err != nil {
+		return nil, err
+	}
+	if l.endAgent != nil {
+		l.endAgent()
+	}
+	config := sshconn.Config{Hop: withoutKeepAlives(l.Hop), Via: l.Via, Log: l.Hop.Request.Log}
+	// As in ssh, a jump host is given up only if something had to be turned off there.
+	if s := l.Hop.Settings; p.keyFault != nil && (!l.Hop.Auth.JumpHost || !s.PasswordsOff || s.ForwardAgent) {
+		config.Restricted = p.keyError()
+		l.Hop.Auth.Log.Warn("going on under StrictHostKeyChecking no, without passwords or forwarding", "error", config.Restricted)
+	}
+	m := &master{login: l, process: p, proxy: openssh.NewProxy(l.Hop, l.dir, p.version), logEnded: make(chan struct{})}
+	go m.followLog()
+
+	socket, err := new(net.Dialer).DialContext(ctx, "unix", filepath.Join(l.dir, openssh.ProxySocket))
+	if err == nil {
+		transport := sshconn.NewTransport(masterSocket{socket, m}, nil)
+		if err = m.proxy.Start(ctx, transport); err == nil {
+			m.Conn = sshconn.New(transport, m.proxy, m.proxy.Channels(), m.proxy.Requests(), config)
+			return m, nil
+		}
+		err = errors.Join(err, socket.Close())
+	}
+	exited := await.Within(await.Grace, m.logEnded)
+	p.stop()
+	<-m.logEnded
+	if exited {
+		err = m.lastWords
+	}
+	return nil, fault.At(fault.Connect, l.Hop.Name, fault.Worded("the connection ended just after the login: "+err.Error()))
+}
+
+// withoutKeepAlives is for a connection whose keepalives ssh sends.
+func withoutKeepAlives(hop *route.Hop) *route.Hop {
+	quiet := *hop
+	quiet.KeepAlive = -1
+	return &quiet
+}
+
+// followLog goes on reading ssh's log, without which ssh would stop.
+func (m *master) followLog() {
+	defer close(m.logEnded)
+	p := m.process
+	p.complaints = nil
+	for {
+		e, err := p.next(context.Background())
+		if err != nil {
+			break
+		}
+		m.proxy.Note(e.line)
+	}
+	m.lastWords = errors.New("ssh: " + p.lastWords(nil))
+	if lost := p.transport.lost(); lost != nil {
+		m.lastWords = lost
+	}
+}
+
+// A masterSocket tells why ssh has hung up, in place of the end of its socket.
+type masterSocket struct {
+	net.Conn
+	master *master
+}
+
+func (s masterSocket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	return n, s.explain(err)
+}
+
+func (s masterSocket) Write(p []byte) (int, error) {
+	n, err := s.Conn.Write(p)
+	return n, s.explain(err)
+}
+
+func (s masterSocket) explain(err error) error {
+	if err != nil && !errors.Is(err, net.ErrClosed) && await.Within(exitWait, s.master.logEnded) {
+		return s.master.lastWords
+	}
+	return err
+}
+
+func (m *master) Hop() *route.Hop { return m.login.Hop }
+
+func (m *master) Dial(ctx context.Context, to remote.Addr) (remote.Stream, error) {
+	if m.proxy.IsWorn() {
+		return nil, remote.ErrNoRoom
+	}
+	return m.Conn.Dial(ctx, to)
+}
+
+func (m *master) Close(cause *fault.Error) {
+	m.Conn.Close(cause)
+	m.process.stop()
+	<-m.logEnded
+	m.proxy.Release()
+	m.login.close()
+}

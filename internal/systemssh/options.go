@@ -1,0 +1,130 @@
+package systemssh
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sshdial/sshdial/internal/account"
+	"github.com/sshdial/sshdial/internal/sshconfig"
+)
+
+// fixedOptions turn off what ssh_config may ask of an interactive ssh, and a library must not do.
+// Keywords that an older ssh lacks are among them, which is what IgnoreUnknown is for.
+func fixedOptions() []string {
+	return []string{
+		"IgnoreUnknown=*", "ControlPersist=no", "ForkAfterAuthentication=no", "ClearAllForwardings=yes", "Tunnel=no",
+		"RemoteCommand=none", "RequestTTY=no", "StdinNull=no", "EscapeChar=none", "PermitLocalCommand=no", "ForwardX11=no",
+		"UpdateHostKeys=no", // it rewrites known_hosts, which is only ever appended to
+		"ChannelTimeout=none", "VisualHostKey=no",
+	}
+}
+
+// arguments returns ssh's command line. ssh keeps the first value that it gets, so a run's own options win,
+// and then come those of the Config's typed fields, the URI, and Config.Options.
+func (l *login) arguments(r run, logPath string) ([]string, error) {
+	request := l.Hop.Request
+	args := append([]string{"-E", logPath}, r.flags...)
+	file, err := l.configFile()
+	if err != nil {
+		return nil, err
+	}
+	if file != "" {
+		args = append(args, "-F", file)
+	}
+	if request.User != "" {
+		args = append(args, "-l", request.User)
+	}
+	if request.Port != 0 && !slices.Contains(r.flags, "-p") {
+		args = append(args, "-p", strconv.Itoa(request.Port))
+	}
+	// SetEnv may hold a secret. The variables are sent with each command.
+	userOptions := slices.DeleteFunc(slices.Clone(request.Options), isSetEnv)
+	// The URI's key file is among the credentials.
+	request.URI.Auth = nil
+	options := slices.Concat(fixedOptions(), r.options, l.trust, l.credentials, l.timing(), request.SSHOptions(), userOptions)
+	for _, option := range options {
+		args = append(args, "-o", option)
+	}
+	return slices.Concat(args, []string{"--", request.Host}, r.command), nil
+}
+
+func isSetEnv(option string) bool {
+	words := strings.FieldsFunc(option, func(r rune) bool { return strings.ContainsRune(" \t=\"", r) })
+	return len(words) > 0 && strings.EqualFold(words[0], "SetEnv")
+}
+
+func (l *login) timing() (options []string) {
+	if l.Hop.FirmTimeout {
+		options = append(options, "ConnectTimeout="+seconds(l.Hop.Timeout+time.Second)) // so that our own clock runs out first
+	}
+	return append(options, "ServerAliveInterval="+seconds(l.keepAlive))
+}
+
+// seconds rounds up, since 0 turns a setting off.
+func seconds(d time.Duration) string {
+	return strconv.FormatInt(int64((max(d, 0)+time.Second-1)/time.Second), 10)
+}
+
+// configFile returns the value of -F, or "" for ssh's own choice.
+func (l *login) configFile() (string, error) {
+	switch request := l.Hop.Request; {
+	case strings.EqualFold(request.File, "none"), request.File == "" && request.Isolated:
+		return os.DevNull, nil
+	case request.File != "":
+		return account.ExpandTilde(request.File)
+	case !homeIsMoved():
+		return "", nil
+	}
+	text := "Include /etc/ssh/ssh_config\n"
+	if home := account.Home(); home != "" {
+		text = "Include " + sshconfig.Quote(filepath.Join(home, ".ssh", "config")) + "\n" + text
+	}
+	return l.writeFile("config", text)
+}
+
+// homeIsMoved reports whether HOME is not the account's home. We go by the first and ssh by the second,
+// so ssh must then be told of the files that we mean.
+func homeIsMoved() bool {
+	current, err := user.Current()
+	home, set := os.LookupEnv("HOME")
+	return runtime.GOOS != "windows" && set && (err != nil || filepath.Clean(home) != filepath.Clean(current.HomeDir))
+}
+
+func (l *login) environment() []string {
+	env := append(os.Environ(), parentVariable+"="+loopMark(l.Hop))
+	if l.Hop.Request.Isolated {
+		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "SSH_AUTH_SOCK=") })
+	}
+	return env
+}
+
+func (l *login) writeFile(name, content string) (path string, _ error) {
+	path = filepath.Join(l.dir, name)
+	return path, os.WriteFile(path, []byte(content), 0o600)
+}
+
+// pathOption returns an option whose value is paths, taken literally.
+func pathOption(keyword string, paths ...string) (string, error) {
+	var words []string
+	for _, path := range paths {
+		if strings.Contains(path, "${") || strings.ContainsAny(path, "\r\n") {
+			return "", errors.New("ssh cannot be given a path that holds ${ or a line break")
+		}
+		if keyword != "GlobalKnownHostsFile" { // the one in which ssh expands no token
+			path = strings.ReplaceAll(path, "%", "%%")
+		}
+		words = append(words, sshconfig.Quote(path))
+	}
+	if words == nil {
+		words = []string{os.DevNull}
+	}
+	return fmt.Sprintf("%s=%s", keyword, strings.Join(words, " ")), nil
+}

@@ -1,0 +1,184 @@
+package systemssh
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/sshdial/sshdial/internal/errno"
+	"github.com/sshdial/sshdial/internal/fault"
+)
+
+// A stage is how far ssh has come.
+type stage int
+
+const (
+	configStage stage = iota
+	connectStage
+	handshakeStage
+	hostKeyStage
+	authStage
+	openStage
+)
+
+func (s stage) public() fault.Stage {
+	return []fault.Stage{fault.Config, fault.Connect, fault.Handshake, fault.HostKey, fault.Auth, fault.Open}[s]
+}
+
+// A transcript is what ssh's log has told so far. This file is the one place that knows the words of a login.
+// They have been the same from OpenSSH 7 to 10.
+type transcript struct {
+	stage      stage
+	proxied    bool   // a ProxyCommand carries the connection
+	version    string // the server's
+	hostKey    string // its type and fingerprint
+	keyFault   error  // one of the sentinels for a host key, if ssh has objected to it
+	keyPlace   string // the file and line of the key that it differs from
+	method     string // the way of logging in that is being tried, or that worked
+	takesKeys  bool   // the server does
+	triedKeys  bool
+	ready      bool     // ssh has logged in and set up all else
+	complaints []string // its latest lines that are not for debugging
+}
+
+func (t *transcript) isReady() bool { return t.ready }
+
+// keysAreNext reports whether ssh has put another method before the keys, and they may still work.
+func (t *transcript) keysAreNext() bool { return t.takesKeys && !t.triedKeys }
+
+func (t *transcript) asksServerQuestions() bool {
+	return t.method == "password" || t.method == "keyboard-interactive"
+}
+
+func (t *transcript) note(line string) {
+	text, isDebug := strings.CutPrefix(line, "debug1: ")
+	if !isDebug {
+		t.noteComplaint(line)
+		return
+	}
+	rest := ""
+	begins := func(prefix string) (ok bool) {
+		rest, ok = strings.CutPrefix(text, prefix)
+		return ok
+	}
+	switch {
+	case t.ready:
+	case begins("Connecting to "):
+		t.stage = max(t.stage, connectStage)
+	case begins("Executing proxy"):
+		t.stage, t.proxied = max(t.stage, connectStage), true
+	case begins("Local version string ") && !t.proxied:
+		t.stage = max(t.stage, handshakeStage)
+	case begins("Remote protocol version ") && t.version == "":
+		_, software, _ := strings.Cut(rest, "remote software version ")
+		t.stage, t.version = max(t.stage, handshakeStage), "SSH-2.0-"+software
+	case begins("Server host key: "), begins("Server host certificate: "):
+		t.stage, t.hostKey = max(t.stage, hostKeyStage), rest
+	case begins("SSH2_MSG_NEWKEYS sent"):
+		t.stage = max(t.stage, authStage)
+	case begins("Next authentication method: "):
+		t.method, t.triedKeys = rest, t.triedKeys || rest == "publickey"
+	case begins("Authentications that can continue: "):
+		t.takesKeys = strings.Contains(rest, "publickey")
+	case begins("Entering interactive session"):
+		t.stage, t.ready = openStage, true
+	}
+}
+
+func (t *transcript) noteComplaint(line string) {
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(line, word) })
+	}
+	switch {
+	case t.stage != hostKeyStage:
+	case has("REVOKED HOST KEY", "revoked by file"):
+		t.keyFault = fault.ErrHostKeyRevoked
+	case has("IDENTIFICATION HAS CHANGED", "differs from the key for the IP address"):
+		t.keyFault = cmp.Or(t.keyFault, fault.ErrHostKeyChanged)
+	case has("host key is known for"):
+		t.keyFault = cmp.Or(t.keyFault, fault.ErrHostKeyUnknown)
+	case strings.HasPrefix(line, "Offending "):
+		_, t.keyPlace, _ = strings.Cut(line, " in ")
+	}
+	for _, news := range []string{"debug", "@", "OpenSSH_", "Authenticated ", "Transferred: ", "Bytes per second", "Warning: Permanently added", "channel "} {
+		if line == "" || strings.HasPrefix(line, news) {
+			return
+		}
+	}
+	const most = 3
+	t.complaints = append(t.complaints[max(0, len(t.complaints)-most+1):], fault.Clip(strings.TrimPrefix(line, "ssh: "), 400))
+}
+
+// detail describes a stage that has been passed.
+func (t *transcript) detail(passed stage, user string) string {
+	switch passed {
+	case connectStage:
+		return "connected by the system's ssh"
+	case handshakeStage:
+		return "the server is " + t.version
+	case hostKeyStage:
+		return cmp.Or(t.hostKey, "no key") + ", checked by the system's ssh"
+	}
+	return "logged in as " + user + " with " + cmp.Or(t.method, "no credentials") + ", by the system's ssh"
+}
+
+// lastWords returns why ssh has exited. stderr holds what its ProxyCommand said, and its objections to its arguments.
+func (t *transcript) lastWords(stderr []byte) string {
+	words := strings.Join(t.complaints, " ")
+	if said := fault.OneLine(stderr); said != "" && t.stage <= connectStage {
+		words = strings.TrimSpace(said + " " + words)
+	}
+	return strings.TrimSuffix(cmp.Or(words, "it gave no reason"), ".")
+}
+
+// explain turns the end of an ssh that did not log in into our error.
+func (t *transcript) explain(stderr []byte) *fault.Error {
+	if t.keyFault != nil && t.stage == hostKeyStage {
+		return t.keyError()
+	}
+	words := t.lastWords(stderr)
+	has := func(text string) bool { return strings.Contains(words, text) }
+	e := &fault.Error{Stage: t.stage.public()}
+	var causes []error
+	switch {
+	case t.stage <= connectStage && has("Could not resolve hostname"):
+		e.Stage, e.Hint = fault.Connect, "check the host's name"
+		causes = append(causes, &net.DNSError{Err: words, IsNotFound: !has("Temporary failure")})
+	case t.stage == connectStage && has("Connection refused"):
+		e.Hint = "check the port, and that sshd is running"
+		causes = append(causes, errno.Portable(syscall.ECONNREFUSED))
+	case t.stage <= handshakeStage && has("timed out"):
+		e.Hint = "check the address, and any firewall on the way"
+		causes = append(causes, os.ErrDeadlineExceeded)
+	case t.stage == handshakeStage && has("Unable to negotiate"):
+		e.Hint = "allow one of the server's algorithms in ssh_config"
+		causes = append(causes, fault.Permanent(fault.Worded(words)))
+	case t.stage == hostKeyStage && !has("Host key verification failed"):
+		e.Stage = fault.Handshake
+	case t.stage == authStage && (has("Permission denied") || has("Too many authentication failures")):
+		return refusal(words)
+	}
+	e.Err = fault.Worded("ssh: "+words, causes...)
+	return e
+}
+
+func refusal(words string) *fault.Error {
+	return &fault.Error{
+		Stage: fault.Auth, Err: fault.Worded(fault.ErrAuth.Error()+": ssh: "+words, fault.ErrAuth),
+		Hint: "check the user's name and credentials: ssh -v shows what is tried",
+	}
+}
+
+func (t *transcript) keyError() *fault.Error {
+	e := &fault.Error{Stage: fault.HostKey, Hint: "ask the host's owner whether that is its key"}
+	text := t.keyFault.Error() + ": the server shows " + t.hostKey
+	if t.keyPlace != "" {
+		text += ", which differs from the key in " + t.keyPlace
+		e.Hint = "someone may be posing as the host: ask its owner for the fingerprint, and remove that line only if the key was replaced"
+	}
+	e.Err = fault.Worded(text, t.keyFault)
+	return e
+}
