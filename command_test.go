@@ -187,7 +187,8 @@ func TestCommandsPastMaxSessionsGetFurtherConnectionsThatCloseWhenIdle(t *testin
 	}
 	assert.Equal(t, 3, server.Logins())
 	eventually(t, func() bool {
-		return strings.Count(server.Log(), "Closing connection to")+strings.Count(server.Log(), "Read error from") == 2
+		log := server.Log() // the last is how the system's ssh leaves
+		return strings.Count(log, "Closing connection to")+strings.Count(log, "Read error from")+strings.Count(log, "Disconnected from user") == 2
 	})
 	for range 30 {
 		group.Go(func() { assert.NoError(t, d.Run(t.Context(), sshdial.Command{Line: "sleep 0.3"})) })

@@ -28,6 +28,9 @@ func TestMain(m *testing.M) {
 	os.Setenv("HOME", filepath.Join(os.DevNull, "home"))
 	os.Unsetenv("SSH_AUTH_SOCK")
 	os.Unsetenv("XDG_CONFIG_HOME")
+	if bin := os.Getenv(contractVariable); bin != "" {
+		os.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	}
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/signal.loop"))
 }
 
