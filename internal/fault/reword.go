@@ -31,42 +31,42 @@ func CheckNames(names setting.Names) error {
 // no setting, such as nil or io.EOF, is returned as it is. Rewording is final: a second call changes nothing.
 func Reword(err error, names setting.Names) error {
 	if names != nil {
-		err, _ = reword(err, names)
+		_, err = reword(err, names)
 	}
 	return err
 }
 
 //nolint:errorlint // this walks the tree itself, one node at a time
-func reword(err error, names setting.Names) (_ error, changed bool) {
+func reword(err error, names setting.Names) (changed bool, _ error) {
 	switch e := err.(type) {
 	case *Error:
-		cause, changed := reword(e.Err, names)
+		changed, cause := reword(e.Err, names)
 		if !changed && e.advice == nil {
-			return err, false
+			return false, err
 		}
-		return &Error{Stage: e.Stage, Host: e.Host, Hint: HintOf(e).Text(names), Err: cause}, true
+		return true, &Error{Stage: e.Stage, Host: e.Host, Hint: HintOf(e).Text(names), Err: cause}
 	case *net.OpError:
 		op := *e
-		if op.Err, changed = reword(e.Err, names); changed {
-			return &op, true
+		if changed, op.Err = reword(e.Err, names); changed {
+			return true, &op
 		}
 	case *namingError:
 		args, _ := nameSettings(e.args, names)
-		named, _ := reword(fmt.Errorf(e.format, args...), names)
-		return &rewordedError{text: named.Error(), causes: []error{named}, original: err}, true
+		_, named := reword(fmt.Errorf(e.format, args...), names)
+		return true, &rewordedError{text: named.Error(), causes: []error{named}, original: err}
 	case interface{ Unwrap() error }:
 		return rewordWrapper(err, []error{e.Unwrap()}, names)
 	case interface{ Unwrap() []error }:
 		return rewordWrapper(err, e.Unwrap(), names)
 	}
-	return err, false
+	return false, err
 }
 
 // rewordWrapper handles an error such as fmt.Errorf's, which copied its causes' text when it was made.
-func rewordWrapper(err error, causes []error, names setting.Names) (_ error, changed bool) {
+func rewordWrapper(err error, causes []error, names setting.Names) (changed bool, _ error) {
 	out := &rewordedError{text: err.Error(), original: err}
 	for _, before := range causes {
-		after, differs := reword(before, names)
+		differs, after := reword(before, names)
 		if differs {
 			changed = true
 			out.text = strings.NewReplacer(before.Error(), after.Error(), Escape(before.Error()), Escape(after.Error())).Replace(out.text)
@@ -74,9 +74,9 @@ func rewordWrapper(err error, causes []error, names setting.Names) (_ error, cha
 		out.causes = append(out.causes, after)
 	}
 	if !changed {
-		return err, false
+		return false, err
 	}
-	return out, true
+	return true, out
 }
 
 // A rewordedError stands in for original. It does not unwrap to it, since that has the old words.

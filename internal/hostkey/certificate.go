@@ -28,11 +28,11 @@ func (k *check) certificateFlaw() string {
 	case len(cert.ValidPrincipals) == 0:
 		return "names no host"
 	case principal < 0:
-		return fmt.Sprintf("is for %s, not for %s", listed(cert.ValidPrincipals), name)
+		return fmt.Sprintf("is for %s, not for %s", joinEscaped(cert.ValidPrincipals), name)
 	case len(cert.CriticalOptions) > 0:
-		return "has critical options, which no host certificate may: " + listed(slices.Sorted(maps.Keys(cert.CriticalOptions)))
+		return "has critical options, which no host certificate may: " + joinEscaped(slices.Sorted(maps.Keys(cert.CriticalOptions)))
 	case !k.allowsSignature(cert.Signature.Format):
-		return fmt.Sprintf("is signed with %s, which CASignatureAlgorithms does not allow", listed([]string{cert.Signature.Format}))
+		return fmt.Sprintf("is signed with %s, which CASignatureAlgorithms does not allow", joinEscaped([]string{cert.Signature.Format}))
 	}
 	// CheckCert knows no wildcards, so it is given the principal that matched. What is left to it is the signature.
 	if err := new(ssh.CertChecker).CheckCert(cert.ValidPrincipals[principal], cert); err != nil {
@@ -57,5 +57,7 @@ func timestamp(seconds uint64) string {
 	return time.Unix(int64(min(seconds, endOfYear9999)), 0).UTC().Format(time.RFC3339)
 }
 
-// listed makes words from a server fit for a message.
-func listed(words []string) string { return fault.Escape(fault.Clip(strings.Join(words, ", "), 200)) }
+// joinEscaped makes words from a server fit for a message.
+func joinEscaped(words []string) string {
+	return fault.Escape(fault.Clip(strings.Join(words, ", "), 200))
+}

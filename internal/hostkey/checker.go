@@ -88,6 +88,7 @@ type check struct {
 	commandEntries map[string][]entry // Command's answer for each name, so that looking again does not run it again
 }
 
+// run applies the rules in their order of precedence.
 func (k *check) run(ctx context.Context) (Verdict, error) {
 	if k.ignores() {
 		k.log().WarnContext(ctx, "host key checking is off, so anyone on the path can pose as this host",

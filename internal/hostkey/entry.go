@@ -9,6 +9,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 )
 
+// A marker is the word with an @ that may begin a known_hosts line.
 type marker int
 
 const (
@@ -33,7 +34,8 @@ type source struct {
 	isPin  bool
 }
 
-func (e entry) place() string {
+// location says where the entry is, for a message.
+func (e entry) location() string {
 	if e.source.isPin {
 		return fmt.Sprintf("pin %d", e.line)
 	}
@@ -44,13 +46,13 @@ func (e entry) knownKey() knownhosts.KnownKey {
 	return knownhosts.KnownKey{Key: e.key, Filename: e.source.name, Line: e.line}
 }
 
-// speaksOf reports whether the entry holds the offered key or its authority, as its marker requires.
-func (e entry) speaksOf(o offer) bool {
+// matchesOffer reports whether the entry holds the offered key or its authority, as its marker requires.
+func (e entry) matchesOffer(o offer) bool {
 	switch e.marker {
 	case authorityMarker:
 		return o.signedBy(e.key)
 	case revokedMarker:
-		return o.restsOn(e.key)
+		return o.isRevokedBy(e.key)
 	default:
 		return o.is(e.key)
 	}
@@ -73,7 +75,7 @@ func cutMarker(line []byte) (marker, []byte) {
 // readEntries returns the lines of r that name the host, and skips bad ones. However many there are, it keeps
 // only those that decide on the offer, and a few of each other kind for ordering algorithms and wording errors.
 func readEntries(ctx context.Context, r io.Reader, from source, name string, o offer) ([]entry, error) {
-	const fewOfAKind = 8
+	const maxPerKind = 8
 	type kind struct {
 		marker   marker
 		keyType  string
@@ -97,7 +99,7 @@ func readEntries(ctx context.Context, r io.Reader, from source, name string, o o
 			continue
 		}
 		e := entry{marker: mark, key: key, source: from, line: lines.number}
-		if k := (kind{mark, key.Type(), e.speaksOf(o)}); kept[k] < fewOfAKind {
+		if k := (kind{mark, key.Type(), e.matchesOffer(o)}); kept[k] < maxPerKind {
 			kept[k]++
 			entries = append(entries, e)
 		}
@@ -105,16 +107,17 @@ func readEntries(ctx context.Context, r io.Reader, from source, name string, o o
 	return entries, lines.err
 }
 
-func find(entries []entry, mark marker, o offer) (entry, bool) {
+// findMatch returns the first entry with the marker that matches the offer.
+func findMatch(entries []entry, mark marker, o offer) (entry, bool) {
 	for _, e := range entries {
-		if e.marker == mark && e.speaksOf(o) {
+		if e.marker == mark && e.matchesOffer(o) {
 			return e, true
 		}
 	}
 	return entry{}, false
 }
 
-func marked(entries []entry, mark marker) []entry {
+func withMarker(entries []entry, mark marker) []entry {
 	var with []entry
 	for _, e := range entries {
 		if e.marker == mark {

@@ -42,8 +42,8 @@ func (k *check) unknownError(found lookupResult, outcome string, cause error) er
 	case k.offer.cert != nil:
 		text += ", as is the authority that certified it, " + describe(k.offer.cert.SignatureKey)
 	}
-	if len(found.unread) > 0 {
-		text += fmt.Sprintf(", and a known_hosts file could not be read (%v)", found.unread[0])
+	if len(found.readErrs) > 0 {
+		text += fmt.Sprintf(", and a known_hosts file could not be read (%v)", found.readErrs[0])
 	}
 	return fault.WithHint(refusal(text, "", fault.ErrHostKeyUnknown, &knownhosts.KeyError{}, cause), hint)
 }
@@ -82,11 +82,12 @@ func flawClause(flaw string) string {
 	return ", and its certificate " + flaw
 }
 
+// changedError gives both fingerprints, and the command that removes the old key.
 func (k *check) changedError(name string, known []entry, certFlaw string) error {
 	// A key of the same type is the one that was replaced.
 	shown := known[max(0, slices.IndexFunc(known, func(e entry) bool { return e.key.Type() == k.offer.key.Type() }))]
 	text := fmt.Sprintf("the host key of %s has changed: the server showed %s, but %s has %s%s",
-		name, describe(k.offer.key), shown.place(), describe(shown.key), flawClause(certFlaw))
+		name, describe(k.offer.key), shown.location(), describe(shown.key), flawClause(certFlaw))
 	if !slices.ContainsFunc(known, func(e entry) bool { return e.key.Type() != mldsaKeyType }) {
 		return refusal(text, "sshdial cannot check keys of that type, so add another of the server's keys to known_hosts, or pin one",
 			fault.ErrHostKeyChanged, keyError(known))
@@ -105,6 +106,7 @@ func (k *check) changedError(name string, known []entry, certFlaw string) error 
 	return refusal(text, intercepted+"; "+ifReplaced+fix, fault.ErrHostKeyChanged, keyError(known))
 }
 
+// changedSinceError is for a key that differs from the one in Memory.
 func (k *check) changedSinceError(earlier ssh.PublicKey, certFlaw string) error {
 	text := fmt.Sprintf("the host key of %s has changed: the server showed %s, but %s was accepted earlier%s",
 		k.name(), describe(k.offer.key), describe(earlier), flawClause(certFlaw))
@@ -155,7 +157,7 @@ func keyError(known []entry) error {
 
 func (k *check) revokedError(e entry) error {
 	what := fmt.Sprintf("the host key of %s, %s,", k.name(), describe(k.offer.key))
-	place := e.place()
+	place := e.location()
 	if e.line == 0 { // a KRL has no lines
 		place = e.source.name
 	}

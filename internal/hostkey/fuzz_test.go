@@ -51,7 +51,7 @@ func FuzzParsers(f *testing.F) {
 		text := "#\n" + string(data) + "\ndb " + keyLine
 		entries, err := readEntries(t.Context(), strings.NewReader(text), source{}, "db", o)
 		require.NoError(t, err)
-		_, found := find(entries, noMarker, o)
+		_, found := findMatch(entries, noMarker, o)
 		require.True(t, found)
 
 		// Any name that is saved is found again.

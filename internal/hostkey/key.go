@@ -40,8 +40,8 @@ func (o offer) signedBy(authority ssh.PublicKey) bool {
 	return o.cert != nil && equal(o.cert.SignatureKey, authority)
 }
 
-// restsOn reports whether revoking key revokes the offer.
-func (o offer) restsOn(key ssh.PublicKey) bool {
+// isRevokedBy reports whether revoking key revokes the offer: it is the offered key, or its authority.
+func (o offer) isRevokedBy(key ssh.PublicKey) bool {
 	plain := newOffer(key).key
 	return o.is(plain) || o.signedBy(plain)
 }

@@ -28,7 +28,7 @@ type lineReader struct {
 }
 
 func newLineReader(ctx context.Context, r io.Reader) *lineReader {
-	lines := &lineReader{source: bufio.NewReaderSize(cancellable{ctx.Err, r}, bufferSize)}
+	lines := &lineReader{source: bufio.NewReaderSize(contextReader{ctx.Err, r}, bufferSize)}
 	first, err := lines.source.Peek(1)
 	if err != nil {
 		lines.finish(err)
@@ -45,7 +45,7 @@ func (l *lineReader) next() bool {
 	}
 	line, err := l.source.ReadSlice('\n')
 	if err != nil {
-		line = l.completed(line, err)
+		line = l.readRest(line, err)
 	}
 	line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
 	if l.tooLong = len(line) > maxLine; l.tooLong {
@@ -56,8 +56,8 @@ func (l *lineReader) next() bool {
 	return l.err == nil
 }
 
-// completed reads the rest of a line, and keeps little more of it than shows that it is too long.
-func (l *lineReader) completed(part []byte, err error) []byte {
+// readRest reads the rest of a line, and keeps little more of it than shows that it is too long.
+func (l *lineReader) readRest(part []byte, err error) []byte {
 	l.long = append(l.long[:0], part...)
 	for errors.Is(err, bufio.ErrBufferFull) {
 		if cap(l.long) < maxLine {
@@ -81,12 +81,13 @@ func (l *lineReader) finish(err error) {
 	}
 }
 
-type cancellable struct {
+// A contextReader fails once its context has ended, so that a huge file does not hold up a cancellation.
+type contextReader struct {
 	cancelled func() error
 	source    io.Reader
 }
 
-func (c cancellable) Read(p []byte) (int, error) {
+func (c contextReader) Read(p []byte) (int, error) {
 	if err := c.cancelled(); err != nil {
 		return 0, err
 	}

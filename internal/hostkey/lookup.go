@@ -5,6 +5,7 @@ import (
 	"fmt"
 )
 
+// A status is the answer of known_hosts on one key.
 type status int
 
 const (
@@ -21,10 +22,10 @@ type lookupResult struct {
 	certified bool   // trusted through an authority
 	refusal   error  // when changed or revoked
 
-	certFlaw      string  // why the certificate did not count
-	authorityHeld bool    // the certificate's authority is trusted for this name
-	addressIsNew  bool    // CheckHostIP wants the address saved
-	unread        []error // files that could not be read
+	certFlaw       string  // why the certificate did not count
+	authorityKnown bool    // the certificate's authority is trusted for this name
+	addressIsNew   bool    // CheckHostIP wants the address saved
+	readErrs       []error // files that could not be read
 }
 
 // lookUp consults the files, Command and Memory, and changes nothing.
@@ -45,7 +46,7 @@ func (k *check) lookUp(ctx context.Context) (lookupResult, error) {
 		found = k.recall(found)
 	}
 	if found.status == unknown {
-		for _, err := range found.unread {
+		for _, err := range found.readErrs {
 			if !countsAsEmpty(err) {
 				return lookupResult{}, readError(err)
 			}
@@ -60,7 +61,7 @@ func (k *check) lookUp(ctx context.Context) (lookupResult, error) {
 // triesWithoutPort follows ssh, which looks for a certificate's authority under both names before it
 // falls back on the key inside.
 func (k *check) triesWithoutPort(found lookupResult) bool {
-	lacksAuthority := k.offer.cert != nil && !found.authorityHeld
+	lacksAuthority := k.offer.cert != nil && !found.authorityKnown
 	return k.name() != k.bareName() && (found.status == unknown || found.status == changed && lacksAuthority)
 }
 
@@ -70,49 +71,51 @@ func (f lookupResult) orWithoutPort(bare lookupResult) lookupResult {
 	if bare.status == trusted || bare.status == revoked {
 		return bare
 	}
-	if bare.authorityHeld && !f.authorityHeld {
-		f.certFlaw, f.authorityHeld = bare.certFlaw, true
+	if bare.authorityKnown && !f.authorityKnown {
+		f.certFlaw, f.authorityKnown = bare.certFlaw, true
 	}
-	f.unread = append(f.unread, bare.unread...)
+	f.readErrs = append(f.readErrs, bare.readErrs...)
 	return f
 }
 
+// lookUpName consults the files and Command on one name. reason is Command's %I.
 func (k *check) lookUpName(ctx context.Context, reason, name string) (lookupResult, error) {
-	entries, unread, err := k.readFiles(ctx, name, k.offer)
+	entries, readErrs, err := k.readFiles(ctx, name, k.offer)
 	if err != nil {
 		return lookupResult{}, err
 	}
-	said, ran := k.commandEntries[name]
+	fromCommand, ran := k.commandEntries[name]
 	if !ran && reason != filesOnly {
-		for _, err := range unread {
+		for _, err := range readErrs {
 			k.log().WarnContext(ctx, "cannot read a known_hosts file", "error", err)
 		}
-		if said, err = k.runCommand(ctx, reason, name, k.offer); err != nil {
+		if fromCommand, err = k.runCommand(ctx, reason, name, k.offer); err != nil {
 			return lookupResult{}, err
 		}
-		k.commandEntries[name] = said
+		k.commandEntries[name] = fromCommand
 	}
-	found := k.matchEntries(name, append(entries, said...))
-	found.unread = unread
+	found := k.matchEntries(name, append(entries, fromCommand...))
+	found.readErrs = readErrs
 	return found, nil
 }
 
+// matchEntries decides in ssh's order: a revocation, an authority, the key itself, and then any other key.
 func (k *check) matchEntries(name string, entries []entry) lookupResult {
-	if e, ok := find(entries, revokedMarker, k.offer); ok {
+	if e, ok := findMatch(entries, revokedMarker, k.offer); ok {
 		return lookupResult{status: revoked, refusal: k.revokedError(e)}
 	}
 	var found lookupResult
-	if e, ok := find(entries, authorityMarker, k.offer); ok {
-		found.authorityHeld = true
+	if e, ok := findMatch(entries, authorityMarker, k.offer); ok {
+		found.authorityKnown = true
 		if found.certFlaw = k.certificateFlaw(); found.certFlaw == "" {
-			why := fmt.Sprintf("certified by the authority %s in %s", describe(e.key), e.place())
+			why := fmt.Sprintf("certified by the authority %s in %s", describe(e.key), e.location())
 			return lookupResult{status: trusted, certified: true, why: why}
 		}
 	}
-	if e, ok := find(entries, noMarker, k.offer); ok {
-		return lookupResult{status: trusted, why: "found in " + e.place()}
+	if e, ok := findMatch(entries, noMarker, k.offer); ok {
+		return lookupResult{status: trusted, why: "found in " + e.location()}
 	}
-	if others := marked(entries, noMarker); len(others) > 0 {
+	if others := withMarker(entries, noMarker); len(others) > 0 {
 		found.status, found.refusal = changed, k.changedError(name, others, found.certFlaw)
 	}
 	return found
@@ -142,6 +145,7 @@ func (k *check) address() string {
 	return ""
 }
 
+// lookUpAddress adds CheckHostIP's verdict on the address to the one on the name.
 func (k *check) lookUpAddress(ctx context.Context, found lookupResult, maySave bool) (lookupResult, error) {
 	byAddress, err := k.lookUpName(ctx, forAddress, k.address())
 	switch {

@@ -10,10 +10,11 @@ import (
 // Memory holds the key last accepted for each name, whether or not it could be saved.
 // The zero Memory is ready for concurrent use, and a nil one holds nothing.
 type Memory struct {
-	mu   sync.Mutex
+	mu   sync.Mutex // guards keys
 	keys map[string]acceptedKey
 }
 
+// An acceptedKey is what Memory holds for one name.
 type acceptedKey struct {
 	key       ssh.PublicKey
 	certified bool // accepted for its certificate only
@@ -62,6 +63,7 @@ func (m *Memory) rememberFirst(name string, key ssh.PublicKey) (earlier ssh.Publ
 	return nil, true
 }
 
+// put needs m.mu held.
 func (m *Memory) put(name string, r acceptedKey) {
 	if m.keys == nil {
 		m.keys = map[string]acceptedKey{}

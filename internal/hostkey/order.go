@@ -30,7 +30,7 @@ func (c Checker) Algorithms(ctx context.Context, preferred []string) ([]string, 
 		return nil, err
 	}
 	known = append(known, said...)
-	if len(preferred) > 0 && slices.ContainsFunc(marked(known, noMarker), func(e entry) bool { return e.canCheck(preferred[0]) }) {
+	if len(preferred) > 0 && slices.ContainsFunc(withMarker(known, noMarker), func(e entry) bool { return e.canCheck(preferred[0]) }) {
 		// With a key of the best type known, ssh keeps its order, so every kind of certificate stays ahead of that key.
 		return slices.Clone(preferred), nil
 	}

@@ -144,7 +144,7 @@ func (k *check) checkPins() (Verdict, error) {
 		if i < 0 {
 			return Verdict{}, k.pinError(found.certFlaw)
 		}
-		found.why = "found in " + k.Pins.pins[i].place()
+		found.why = "found in " + k.Pins.pins[i].location()
 	}
 	k.Memory.remember(k.name(), acceptedKey{key: k.offer.key, certified: found.certified})
 	return k.verdict(found.why), nil

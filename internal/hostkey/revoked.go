@@ -30,7 +30,7 @@ func findRevocation(ctx context.Context, path string, o offer) (entry, bool, err
 		return entry{}, false, err
 	}
 	defer func() { _ = file.Close() }()
-	r := bufio.NewReader(cancellable{ctx.Err, file})
+	r := bufio.NewReader(contextReader{ctx.Err, file})
 	magic, err := r.Peek(len(krlMagic))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return entry{}, false, err
@@ -51,7 +51,7 @@ func findInKeyList(ctx context.Context, r io.Reader, o offer) (entry, bool, erro
 		}
 		key, err := parseKey(lines.line)
 		switch {
-		case err == nil && o.restsOn(key):
+		case err == nil && o.isRevokedBy(key):
 			return entry{key: key, line: lines.number}, true, nil
 		case errors.Is(err, errNotAKey) && !isUnusableKey(lines.line):
 			return entry{}, false, fmt.Errorf("line %d is %w", lines.number, err)

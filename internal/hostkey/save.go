@@ -27,6 +27,7 @@ type userFile struct {
 	err  error // why it could not be opened
 }
 
+// openUserFile opens and locks the file, making it if need be. The caller must close the result.
 func (c Checker) openUserFile(ctx context.Context) userFile {
 	if c.ReadOnly || len(c.UserFiles) == 0 {
 		return userFile{}
@@ -67,6 +68,7 @@ func (f userFile) close() {
 	}
 }
 
+// save only logs a failure: as with ssh, the login goes on, and Memory holds the key.
 func (k *check) save(ctx context.Context, to userFile, names []string) (saved bool) {
 	if to.path == "" {
 		return false

@@ -27,7 +27,7 @@ const (
 
 // readFiles returns what the known_hosts files hold on a name, and an error for each that exists but was not read.
 // It fails only when ctx ends.
-func (c Checker) readFiles(ctx context.Context, name string, o offer) (entries []entry, unread []error, _ error) {
+func (c Checker) readFiles(ctx context.Context, name string, o offer) (entries []entry, readErrs []error, _ error) {
 	for _, path := range slices.Concat(c.UserFiles, c.GlobalFiles) {
 		more, err := readFile(ctx, path, name, o)
 		if ctx.Err() != nil {
@@ -35,10 +35,10 @@ func (c Checker) readFiles(ctx context.Context, name string, o offer) (entries [
 		}
 		entries = append(entries, more...)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-			unread = append(unread, err)
+			readErrs = append(readErrs, err)
 		}
 	}
-	return entries, unread, nil
+	return entries, readErrs, nil
 }
 
 // readFile returns when ctx ends, even if the file blocks, as a pipe or a dead network mount does.

@@ -77,6 +77,7 @@ func (k *check) acceptNew(ctx context.Context, why string) (Verdict, error) {
 	return k.verdict(why + ", saved in " + file.path), nil
 }
 
+// saveAddress adds the address of a known host, for CheckHostIP. It looks again under the file's lock.
 func (k *check) saveAddress(ctx context.Context) {
 	file := k.openUserFile(ctx)
 	defer file.close()
