@@ -176,3 +176,29 @@ func TestVersionNamesTheBuild(t *testing.T) {
 	assert.Equal(t, result{stdout: r.stdout}, finish(t, command(t, "--version")))
 	assert.Equal(t, result{stderr: r.stdout}, finish(t, command(t, "run", "-V")))
 }
+
+func TestRunOpensTheForwardsOfItsFlags(t *testing.T) {
+	t.Parallel()
+	server, site := rig.StartSSHD(t, rig.SSHDConfig{}), website(t)
+	port := rig.ClosedPort(t)
+	r := finish(t, against(t, server, "run", "-R", port+":"+site, "h", rig.Program(t, "curl", "curl"), "-sS", port))
+	assert.Equal(t, result{stdout: "hello"}, r)
+
+	p := start(t, against(t, server, "run", "h", "-N", "-L0:"+site, "echo", "ran"))
+	assert.Equal(t, "hello", curl(t, listening(p.stderr, "local")))
+	r = stop(t, p)
+	assert.Equal(t, result{stderr: r.stderr}, r)
+}
+
+func TestRunGoesOnWithoutATerminalThatIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, cfg := range []rig.SSHDConfig{{Lines: []string{"PermitTTY no"}}, {KeyOptions: []string{"no-pty"}}} {
+		cmd := against(t, rig.StartSSHD(t, cfg), "run", "h")
+		terminal := rig.StartOnTerminal(t, cmd)
+		terminal.Expect("warning: going on without a terminal")
+		terminal.Type("echo $((6*7)); exit 4\r")
+		terminal.Expect("42")
+		assert.Equal(t, 4, statusOf(cmd))
+		assert.True(t, terminal.Sane())
+	}
+}

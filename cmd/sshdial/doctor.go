@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/fault"
@@ -28,7 +29,7 @@ func doctor(ctx context.Context, c *call) error {
 		encoder.SetIndent("", "  ")
 		err = encoder.Encode(report)
 	} else {
-		text := strings.TrimPrefix(inFlags(report.String()), "\n") // a target that cannot be read has no name to head its steps
+		text := strings.TrimPrefix(report.String(), "\n") // a target that cannot be read has no name to head its steps
 		if wantsColour(os.Stdout) {
 			text = colour(text, report.Steps)
 		}
@@ -70,7 +71,7 @@ func (c *call) diagnose(ctx context.Context) (sshdial.Report, error) {
 
 // reportWhenReady applies --wait by diagnosing again, since an ordinary login could save a host key.
 func (c *call) reportWhenReady(ctx context.Context, diagnose func(context.Context) sshdial.Report) (report sshdial.Report) {
-	_ = c.retry(ctx, isNotReady, func() error {
+	_ = c.retry(ctx, time.Now().Add(c.wait), isNotReady, func() error {
 		report = diagnose(ctx)
 		return report.Err()
 	})

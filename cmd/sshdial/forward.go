@@ -2,13 +2,17 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 )
 
@@ -19,7 +23,7 @@ type openForward struct {
 }
 
 func forward(ctx context.Context, c *call) error {
-	c.console.heals = true
+	c.console.heals.Store(true)
 	child, err := localCommand(c.args)
 	if err != nil {
 		return err
@@ -28,21 +32,19 @@ func forward(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	specs, err := chooseForwards(c.forwards, settings)
+	specs := chooseForwards(slices.Concat(c.forwards, settings.Forwards), settings)
+	switch {
+	case settings.ClearAllForwardings:
+		return usageError("ClearAllForwardings leaves nothing to forward")
+	case specs == nil:
+		return usageError("nothing to forward: give -L, -R or -D, or a host that has forwards in ssh_config")
+	}
+	forwards, err := c.openForwards(ctx, d, specs)
 	if err != nil {
 		return err
 	}
-	var (
-		forwards []openForward
-		listing  strings.Builder
-	)
-	for _, spec := range specs {
-		t, err := startForward(ctx, d, spec)
-		if err != nil {
-			return err
-		}
-		f := openForward{spec, t}
-		forwards = append(forwards, f)
+	var listing strings.Builder
+	for _, f := range forwards {
 		fmt.Fprintln(&listing, f)
 	}
 	if err := ctx.Err(); err != nil {
@@ -55,15 +57,15 @@ func forward(ctx context.Context, c *call) error {
 	if _, err := fmt.Print(listing.String()); err != nil {
 		return err
 	}
-	return serve(ctx, forwards)
+	return c.serve(ctx, d, forwards)
 }
 
-// chooseForwards returns the flags' forwards and then ssh_config's, each once unless it asks for a free port.
-func chooseForwards(given []sshconfig.Forward, settings *sshconfig.Settings) (specs []sshconfig.Forward, _ error) {
+// chooseForwards applies ssh_config's rules to forwards, and returns each once unless it asks for a free port.
+func chooseForwards(asked []sshconfig.Forward, settings *sshconfig.Settings) (specs []sshconfig.Forward) {
 	if settings.ClearAllForwardings {
-		return nil, usageError("ClearAllForwardings leaves nothing to forward")
+		return nil
 	}
-	for _, spec := range slices.Concat(given, settings.Forwards) {
+	for _, spec := range asked {
 		if settings.GatewayPorts && !spec.Remote && strings.HasPrefix(spec.Listen, ":") {
 			spec.Listen = "*" + spec.Listen
 		}
@@ -71,10 +73,33 @@ func chooseForwards(given []sshconfig.Forward, settings *sshconfig.Settings) (sp
 			specs = append(specs, spec)
 		}
 	}
-	if specs == nil {
-		return nil, usageError("nothing to forward: give -L, -R or -D, or a host that has forwards in ssh_config")
+	return specs
+}
+
+// openForwards waits for the host, and then for each remote port, as far as --wait allows.
+// After a crash, the server holds the old ports until it notices that their connection is gone.
+func (c *call) openForwards(ctx context.Context, d *sshdial.Dialer, specs []sshconfig.Forward) (forwards []openForward, _ error) {
+	deadline := time.Now().Add(c.wait)
+	if err := c.waitForHost(ctx, d); err != nil {
+		return nil, err
 	}
-	return specs, nil
+	for _, spec := range specs {
+		f := openForward{Forward: spec}
+		err := c.retry(ctx, deadline, isPortHeld, func() (err error) {
+			f.running, err = startForward(ctx, d, spec)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		forwards = append(forwards, f)
+	}
+	return forwards, nil
+}
+
+// isPortHeld reports whether err could pass once the server lets go of a port, or is back.
+func isPortHeld(err error) bool {
+	return errors.Is(err, remote.ErrBindRefused) && !errors.Is(err, sshdial.ErrForwardingDenied) || isNotReady(err)
 }
 
 func startForward(ctx context.Context, d *sshdial.Dialer, spec sshconfig.Forward) (*sshdial.Forward, error) {
@@ -90,15 +115,56 @@ func startForward(ctx context.Context, d *sshdial.Dialer, spec sshconfig.Forward
 }
 
 // serve waits for a signal, which is the ordinary way to end, or for a forward that will not come back.
-func serve(ctx context.Context, forwards []openForward) error {
+func (c *call) serve(ctx context.Context, d *sshdial.Dialer, forwards []openForward) error {
 	stopped := make(chan error, len(forwards))
 	for _, f := range forwards {
-		go func() { stopped <- f.running.Wait(ctx) }()
+		go func() { stopped <- c.keepUp(ctx, d, f.running) }()
 	}
 	if err := <-stopped; ctx.Err() == nil {
 		return err
 	}
 	return exitStatus(0)
+}
+
+// keepUp returns when a forward has stopped. A remote one gives up at a refused login, which under --wait
+// may be a host that is booting. It listens again by itself once the Dialer has logged in.
+func (c *call) keepUp(ctx context.Context, d *sshdial.Dialer, f *sshdial.Forward) error {
+	for {
+		err := f.Wait(ctx)
+		if c.wait == 0 || !errors.Is(err, sshdial.ErrAuth) {
+			return err
+		}
+		if !await.Sleep(ctx, time.Second) {
+			return ctx.Err()
+		}
+		if err := c.waitForHost(ctx, d); err != nil {
+			return err
+		}
+	}
+}
+
+// stayConnected is run's -N: it runs no command, and keeps the forwards of the flags and of ssh_config.
+func (c *call) stayConnected(ctx context.Context, d *sshdial.Dialer, settings *sshconfig.Settings) error {
+	c.console.heals.Store(true)
+	specs := chooseForwards(slices.Concat(c.forwards, settings.Forwards), settings)
+	if specs == nil {
+		return usageError("-N leaves nothing to do: give -L, -R or -D, or a host that has forwards in ssh_config")
+	}
+	forwards, err := c.openForwards(ctx, d, specs)
+	if err != nil {
+		return err
+	}
+	c.tellOfChosenPorts(forwards)
+	return c.serve(ctx, d, forwards)
+}
+
+// tellOfChosenPorts is all that run says of its forwards, since its stdout belongs to the command.
+func (c *call) tellOfChosenPorts(forwards []openForward) {
+	for _, f := range forwards {
+		if strings.HasSuffix(f.Listen, ":0") {
+			c.log().Info(f.String())
+		}
+	}
 }
 
 func (f openForward) kind() string {

@@ -20,11 +20,10 @@ func settingsWith(t *testing.T, options ...string) *sshconfig.Settings {
 
 func TestGatewayPortsWidensOnlyLocalForwardsThatNameNoAddress(t *testing.T) {
 	t.Parallel()
-	specs, err := chooseForwards(nil, settingsWith(t, "GatewayPorts=yes",
-		"LocalForward=1 db:5", "DynamicForward=2", "LocalForward=localhost:3 db:5", "RemoteForward=4 db:5"))
-	require.NoError(t, err)
+	settings := settingsWith(t, "GatewayPorts=yes",
+		"LocalForward=1 db:5", "DynamicForward=2", "LocalForward=localhost:3 db:5", "RemoteForward=4 db:5")
 	var listens []string
-	for _, spec := range specs {
+	for _, spec := range chooseForwards(settings.Forwards, settings) {
 		listens = append(listens, spec.Listen)
 	}
 	assert.Equal(t, []string{"*:1", "*:2", "localhost:3", ":4"}, listens)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"maps"
@@ -9,8 +10,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/tty"
 )
@@ -26,7 +29,7 @@ type console struct {
 	out     io.Writer
 	newline string
 	level   slog.LevelVar
-	heals   bool // the verb outlives a lost connection, so its final error will not tell of one
+	heals   atomic.Bool // the verb outlives a lost connection, so its final error will not tell of one
 
 	mu      sync.Mutex           // guards out and the fields below
 	said    map[string]time.Time // recent failures
@@ -100,7 +103,7 @@ func (c *console) say(m message) {
 	if m.failure != "" {
 		c.said[m.failure] = time.Now()
 	}
-	_, _ = io.WriteString(c.out, fault.Prefix+fault.Escape(inFlags(m.line))+c.newline)
+	_, _ = io.WriteString(c.out, fault.Prefix+fault.Escape(m.line)+c.newline)
 }
 
 // forgetFailures makes the next failure news again.
@@ -127,19 +130,12 @@ func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
 func (h handler) WithGroup(string) slog.Handler { return h }
 
 func (h handler) Handle(_ context.Context, r slog.Record) error {
-	switch r.Message {
-	case "connection lost":
-		if !h.console.heals {
-			return nil
-		}
-	case "listening again":
-		h.console.forgetFailures()
-	}
 	var e entry
 	for _, attr := range slices.Concat(h.attrs, slices.Collect(r.Attrs)) {
 		e.add(attr)
 	}
 	switch {
+	case e.lost && !h.console.heals.Load() && r.Level >= slog.LevelInfo:
 	case r.Level < slog.LevelInfo:
 		e.failure = "" // a warning or the final error follows with it
 		h.console.say(message{r.Level, "debug: " + e.line(r.Message), ""})
@@ -155,6 +151,7 @@ func (h handler) Handle(_ context.Context, r slog.Record) error {
 type entry struct {
 	host, text, failure string
 	details             []string
+	lost                bool // the failure is a lost connection
 }
 
 func (e *entry) add(attr slog.Attr) {
@@ -167,7 +164,8 @@ func (e *entry) add(attr slog.Attr) {
 	case attr.Key == "host":
 		e.host = text
 	case attr.Key == "error":
-		e.failure = strings.TrimPrefix(text, fault.Prefix)
+		err, _ := value.Any().(error)
+		e.failure, e.lost = strings.TrimPrefix(text, fault.Prefix), errors.Is(err, sshdial.ErrConnectionLost)
 	case attr.Key == "text", attr.Key == "detail", attr.Key == "note", attr.Key == "reason":
 		e.text = text
 	default:

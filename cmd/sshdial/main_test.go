@@ -183,7 +183,7 @@ func TestAdviceNamesFlagsAndNotGoFields(t *testing.T) {
 	server := rig.StartSSHD(t, rig.SSHDConfig{Lines: []string{"AllowTcpForwarding no", "Ciphers aes256-ctr"}})
 	for flag, advice := range map[string]string{
 		"-oUserKnownHostsFile=none": "-o StrictHostKeyChecking=accept-new",
-		"-oCiphers=aes128-ctr":      "with -o",
+		"-oCiphers=aes128-ctr":      "Ciphers=+aes256-ctr in -o",
 		"-oBatchMode=yes":           "AllowTcpForwarding",
 	} {
 		r := finish(t, against(t, server, "stdio", flag, "h", server.Addr))

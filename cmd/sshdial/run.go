@@ -29,6 +29,9 @@ func run(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
+	if c.value("SessionType") == "none" {
+		return c.stayConnected(ctx, d, settings)
+	}
 	line := strings.Join(c.args, " ")
 	if line != "" && settings.RemoteCommand != "" {
 		return errors.New("both COMMAND and RemoteCommand say what to run; add -o RemoteCommand=none")
@@ -37,9 +40,11 @@ func run(ctx context.Context, c *call) error {
 	if line == "" && settings.SessionType == "subsystem" {
 		return usageError("-s needs the name of a subsystem after TARGET")
 	}
-	if err := c.waitForHost(ctx, d); err != nil {
+	forwards, err := c.openForwards(ctx, d, chooseForwards(c.forwards, settings))
+	if err != nil {
 		return err
 	}
+	c.tellOfChosenPorts(forwards)
 	if settings.SessionType == "subsystem" {
 		return asExitStatus(runSubsystem(ctx, d, line, input(settings.StdinNull)))
 	}

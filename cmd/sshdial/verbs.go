@@ -41,7 +41,7 @@ func verbs() []verb {
 			summary: "Print the settings that apply, as ssh -G does.",
 		},
 		{
-			name: "run", synopsis: "[-t] [-A] TARGET [COMMAND...]", letters: "tTAa46BbCceGIKkmnPqSsVWXxY", most: math.MaxInt, do: run,
+			name: "run", synopsis: "[-t] [-A] TARGET [COMMAND...]", letters: "tTAa46BbCcDeGgIKkLmNnPqRSsVWXxY", most: math.MaxInt, do: run,
 			summary: "Run a command or a shell, and exit with its status.",
 			flagHelp: `
   -t             give it a terminal if stdin is one; -tt always, -T never
@@ -51,8 +51,9 @@ func verbs() []verb {
   -s             COMMAND is a subsystem, such as sftp
   -4, -6         use only IPv4, or IPv6
   -G, -W ADDR    act as the config verb, or as stdio
+  -L, -R, -D     open a tunnel, as forward does, while COMMAND runs; with -N, run nothing
 
-It stands where ssh goes. It also takes ssh's -B -b -C -c -e -I -K -k -m -P -S -V -X -x -Y, and flags between
+It stands where ssh goes. It also takes ssh's -B -b -C -c -e -g -I -K -k -m -P -S -V -X -x -Y, and flags between
 TARGET and COMMAND. Started under the name ssh, sshdial acts as run.
 `,
 		},

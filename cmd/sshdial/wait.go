@@ -20,11 +20,12 @@ func (c *call) waitForHost(ctx context.Context, d *sshdial.Dialer) error {
 	return d.WaitReady(ctx)
 }
 
-// retry repeats try until it succeeds, until its error is not one to wait out, or until --wait has run out.
+// retry repeats try until it succeeds, until its error is not one to wait out, or until the deadline.
 // An attempt that has begun is not cut short.
-func (c *call) retry(ctx context.Context, mayPass func(error) bool, try func() error) error {
-	patience, cancel := context.WithTimeout(ctx, c.wait)
+func (c *call) retry(ctx context.Context, deadline time.Time, mayPass func(error) bool, try func() error) error {
+	patience, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
+	defer c.console.forgetFailures() // so that the last error is said, though it has been before
 	pauses := await.Backoff{First: 100 * time.Millisecond, Most: 2 * time.Second}
 	for {
 		err := try()
@@ -37,7 +38,6 @@ func (c *call) retry(ctx context.Context, mayPass func(error) bool, try func() e
 			pause = 6 * time.Second // any faster, and OpenSSH 10 would lock this address out
 		}
 		if !await.Sleep(patience, pause) {
-			c.console.forgetFailures() // the last word must be said
 			return err
 		}
 	}

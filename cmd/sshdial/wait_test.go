@@ -1,11 +1,14 @@
 package main
 
 import (
+	"net"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sshdial/sshdial/internal/rig"
 )
@@ -41,4 +44,30 @@ func TestWaitEndsWithTheCause(t *testing.T) {
 	}
 	untrusted := against(t, rig.StartSSHD(t, rig.SSHDConfig{}), "run", "--wait=3600", "-oUserKnownHostsFile=none", "h")
 	assertFailure(t, finish(t, untrusted), "is unknown")
+}
+
+func TestForwardWaitsForTheHostAHeldPortAndARefusedLogin(t *testing.T) {
+	t.Parallel()
+	server, site := rig.StartSSHD(t, rig.SSHDConfig{Stopped: true}), website(t)
+	holder, err := net.Listen("tcp", rig.ClosedPort(t))
+	require.NoError(t, err)
+	defer holder.Close()
+	p := start(t, against(t, server, "forward", "--wait=1m", "-R", holder.Addr().String()+":"+site, "h"))
+	p.stderr.Expect("not ready yet")
+	server.Start()
+	p.stderr.Expect("refused to listen")
+	assertFailure(t, finish(t, against(t, server, "forward", "-R", holder.Addr().String()+":"+site, "h")), "refused to listen")
+	require.NoError(t, holder.Close())
+	remote := listening(p.stdout, "remote")
+	assert.Equal(t, "hello", curl(t, remote))
+
+	// The host comes back from a reboot before its keys do.
+	server.Stop()
+	require.NoError(t, os.Truncate(server.AuthorizedKeys, 0))
+	server.Start()
+	p.stderr.Expect(server.Key.Fingerprint())
+	server.Authorize(server.Key)
+	p.stderr.Expect("listening again")
+	assert.Equal(t, "hello", curl(t, remote))
+	assert.Zero(t, stop(t, p).status)
 }
