@@ -2,6 +2,7 @@ package sshdial
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -79,6 +80,10 @@ type Config struct {
 	// It is called from another goroutine. One that blocks or panics holds nothing up, and may miss records.
 	Logger *slog.Logger
 
+	// OnEvent is told of each login and loss, in order and one at a time, from another goroutine. One that is slow
+	// or panics holds up no conn. Its context has the values of the call that began the login, and never ends.
+	OnEvent func(context.Context, Event)
+
 	// SettingNames words errors and logs in the program's own terms. It maps the Go name of each setting that
 	// the program offers to what its users call it: "Auth": "private_key". When it is not nil, no other setting
 	// is named, and remedies that need one are left out of hints.
@@ -110,7 +115,7 @@ func (c *Config) options(u URI) (client.Options, error) {
 	if password, given := u.Password(); given {
 		r.URI.Auth = append(r.URI.Auth, auth.Source{Kind: auth.Password, Password: password})
 	}
-	options := client.Options{Route: r, CommandFallback: c.CommandFallback, Login: c.Prompt.loginOptions()}
+	options := client.Options{Route: r, CommandFallback: c.CommandFallback, Events: newSink(c.OnEvent, names), Login: c.Prompt.loginOptions()}
 	options.Login.Dial = c.DialContext
 	return options, nil
 }

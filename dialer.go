@@ -6,6 +6,8 @@ import (
 	"net"
 	"time"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/route"
@@ -50,8 +52,15 @@ func New(target string, cfg *Config) (*Dialer, error) {
 // The URI may have the parameters keyfile, sshauth, knownhosts (or known_hosts), known_hosts_verify,
 // no_verify and no_tty. With the scheme "ssh", any other is an error.
 func NewFromURI(u URI, cfg *Config) (*Dialer, error) {
-	cfg = cmp.Or(cfg, &Config{})
+	return makeDialer(u, cmp.Or(cfg, &Config{}), func(o client.Options) (*client.Client, error) { return client.New(o), nil })
+}
+
+func makeDialer(u URI, cfg *Config, newClient func(client.Options) (*client.Client, error)) (*Dialer, error) {
+	var c *client.Client
 	options, err := cfg.options(u)
+	if err == nil {
+		c, err = newClient(options)
+	}
 	if err != nil {
 		var host string
 		if u.host != "" && urisyntax.CheckNames("", u.host) == nil {
@@ -59,7 +68,7 @@ func NewFromURI(u URI, cfg *Config) (*Dialer, error) {
 		}
 		return nil, fault.Reword(fault.At(StageConfig, host, err), cfg.SettingNames)
 	}
-	return &Dialer{client.New(options).Handle()}, nil
+	return &Dialer{c.Handle()}, nil
 }
 
 func (d *Dialer) client() *client.Client { return client.Of(cmp.Or(d, &Dialer{})) }
@@ -129,6 +138,14 @@ func (d *Dialer) Connect(ctx context.Context) error { return d.export(d.client()
 // and refused logins, the last slowly enough not to be locked out, and logs its progress. It stops at once on
 // an untrusted host key or bad configuration. Its error holds the last real cause as well as the context's.
 func (d *Dialer) WaitReady(ctx context.Context) error { return d.export(d.client().WaitReady(ctx)) }
+
+// NewClient logs in once more, for code that is written on [ssh.Client]. The caller owns the client and must
+// close it. It outlives ctx and the Dialer, though not the jump hosts of a closed [Group], and does not log in
+// again after a loss. The user's ControlMaster for the destination is not used.
+func (d *Dialer) NewClient(ctx context.Context) (*ssh.Client, error) {
+	c, err := d.client().NewClient(ctx)
+	return c, d.export(err)
+}
 
 // Close closes the Dialer with its conns, listeners, forwards and commands; later calls fail with
 // [net.ErrClosed]. It first waits for written bytes to be delivered, but not for a server that is silent for

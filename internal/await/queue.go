@@ -1,6 +1,9 @@
 package await
 
-import "sync"
+import (
+	"cmp"
+	"sync"
+)
 
 // maxQueued bounds the calls that wait behind one that is stuck. Later ones are dropped.
 const maxQueued = 1024
@@ -8,6 +11,8 @@ const maxQueued = 1024
 // Queue runs a program's callbacks in order, one at a time, on a goroutine that nobody waits for. So a
 // callback may block, panic or call back into the library. The zero Queue is ready, and has no goroutine while idle.
 type Queue struct {
+	Limit int // takes the place of maxQueued if not 0
+
 	mu      sync.Mutex // guards the fields below
 	pending []func()
 	running bool // the goroutine exists
@@ -18,7 +23,7 @@ type Queue struct {
 func (q *Queue) Go(fn func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.pending) == maxQueued {
+	if len(q.pending) == cmp.Or(q.Limit, maxQueued) {
 		return
 	}
 	q.pending = append(q.pending, fn)

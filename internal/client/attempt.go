@@ -21,18 +21,31 @@ type attempt struct {
 	purpose pool.Purpose
 }
 
-func (c *Client) newAttempt(purpose pool.Purpose) pool.Login {
+func (c *Client) newAttempt(purpose pool.Purpose) attempt {
 	a := attempt{Progress: &login.Progress{Log: c.Log(), Trace: c.trace}, client: c, purpose: purpose}
 	a.Begin(fault.Config, c.Name(), readingConfig)
 	return a
 }
 
 func (a attempt) Run(ctx context.Context) (remote.Conn, error) {
+	c := a.client
+	c.losses.report(c.options.Events)
+	conn, err := a.logIn(ctx)
+	if err == nil && c.losses.watch(ctx, conn, c.options.Events) {
+		c.Log().Info("logged in again", "host", c.Name())
+	}
+	return conn, err
+}
+
+// logIn is Run for a connection that need not be the pool's.
+func (a attempt) logIn(ctx context.Context) (remote.Conn, error) {
+	a.Events = a.client.options.Events.Login(ctx)
 	conn, err := a.connect(ctx)
 	if err != nil {
-		return nil, a.Failed(err)
+		err = a.Failed(err)
 	}
-	return conn, nil
+	a.Events.End(a.client.Name(), err)
+	return conn, err
 }
 
 func (a attempt) connect(ctx context.Context) (remote.Conn, error) {
@@ -48,7 +61,7 @@ func (a attempt) connect(ctx context.Context) (remote.Conn, error) {
 	}
 	a.Begin(fault.Config, a.client.Name(), readingConfig)
 	a.Done(describe(hops))
-	return login.Dial(ctx, hops, a.options(), a.Progress)
+	return a.client.dial(ctx, hops, a.options(), a.Progress)
 }
 
 func (a attempt) options() login.Options {

@@ -1,7 +1,7 @@
 // Package client is the inside of a Dialer. It reads the route, gives a pool its way to log in, and offers
 // what the root package, libvirtdial and the CLI build on.
 //
-// A Client owns its pool. It has no lock: the route is set once. Its errors are of type *fault.Error, under
+// A Client owns its pool. It has no lock, since the route is set once; a Group has one for its tables. Its errors are of type *fault.Error, under
 // Go's names until they have passed through Export.
 package client
 
@@ -12,7 +12,9 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/sshdial/sshdial/internal/auth"
 	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/event"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/listen"
 	"github.com/sshdial/sshdial/internal/login"
@@ -26,6 +28,8 @@ type Options struct {
 	Route           route.Request
 	Login           login.Options
 	CommandFallback bool
+	Events          *event.Sink   // may be nil
+	Keys            *auth.Keyring // nil for one of the Client's own
 }
 
 // Client serves one destination.
@@ -35,6 +39,8 @@ type Client struct {
 
 	options Options
 	trace   func(login.Step) // set only for the Client that Diagnose makes
+	member  *member          // nil outside a Group
+	losses  losses
 	hops    atomic.Pointer[[]*route.Hop]
 }
 
@@ -42,7 +48,7 @@ type Client struct {
 func New(options Options) *Client {
 	c := &Client{options: options}
 	c.options.Login.Log = options.Route.Log
-	c.Pool = pool.New(pool.Config{NewLogin: c.newAttempt, Name: c.name, Log: options.Route.Log})
+	c.Pool = pool.New(pool.Config{NewLogin: func(p pool.Purpose) pool.Login { return c.newAttempt(p) }, Name: c.name, Log: options.Route.Log})
 	c.Listeners.Pool = c.Pool
 	return c
 }
@@ -101,6 +107,9 @@ func (c *Client) Route(ctx context.Context) ([]*route.Hop, error) {
 	if err = cmp.Or(context.Cause(c.Life()), err); err != nil {
 		return nil, fault.At(fault.Config, c.Name(), err)
 	}
+	for _, hop := range hops {
+		hop.Auth.Memory.Shared = c.options.Keys
+	}
 	c.hops.CompareAndSwap(nil, &hops)
 	return *c.hops.Load(), nil
 }
@@ -126,6 +135,10 @@ func (c *Client) Connect(ctx context.Context) error {
 func (c *Client) Ready(ctx context.Context) error { return c.ready(ctx, pool.Any) }
 
 func (c *Client) ready(ctx context.Context, need pool.Need) error {
+	if c.member != nil && need == pool.Fresh {
+		c.member.insisting.Add(1)
+		defer c.member.insisting.Add(-1)
+	}
 	lease, err := c.Get(ctx, need, nil)
 	if err == nil {
 		lease.Release()

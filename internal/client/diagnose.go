@@ -29,6 +29,7 @@ func (c *Client) Diagnose(ctx context.Context, open func(context.Context, *Clien
 		steps []login.Step
 	)
 	trial := New(c.options)
+	trial.options.Events = nil // its steps are its report
 	defer trial.Close()
 	trial.trace = func(step login.Step) {
 		mu.Lock()

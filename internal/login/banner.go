@@ -20,6 +20,9 @@ func (h *handshake) showBanner(text string, answersCredential bool) error {
 	if answersCredential {
 		h.remark = fault.Clip(strings.Join(strings.Fields(text), " "), maxBannerLine)
 	}
+	if h.banners++; h.banners <= maxBannerLines {
+		h.progress.Events.Banner(h.hop.Name, fault.EscapeLines(fault.Clip(text, maxBannerLines*maxBannerLine)))
+	}
 	h.noteLink(text)
 	for line := range strings.Lines(text) {
 		lines, length := maxBannerLines, maxBannerLine

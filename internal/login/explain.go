@@ -128,7 +128,7 @@ func (h *handshake) explainHandshake(err error, login *auth.Login) error {
 		return &fault.Error{Err: h.notSSH(before), Hint: "check the port"}
 	case len(version) == 0:
 		return &fault.Error{
-			Err:  fmt.Errorf("%w before any greeting from %s%s", t.Explain(err), h.hop.Addr(), h.hop.Origins()),
+			Err:  fmt.Errorf("%w %w from %s%s", t.Explain(err), errNoGreeting, h.hop.Addr(), h.hop.Origins()),
 			Hint: "sshd may be starting or overloaded, a proxy may have nothing behind it, or this address may be blocked",
 		}
 	}

@@ -29,7 +29,7 @@ const minAgentWait = 10 * time.Second
 type handshakeConfig struct {
 	opts     Options
 	hop      *route.Hop
-	via      remote.Conn // nil for the first hop
+	via      remote.Jump // nil for the first hop
 	progress *Progress
 	log      *slog.Logger
 }
@@ -44,8 +44,9 @@ type handshake struct {
 	hostKey         atomic.Pointer[hostkey.Verdict]
 	dialerExplained atomic.Bool // the error of Options.Dial is one of ours, with its own hint
 	askedTrust      atomic.Bool
-	acceptedKey     []byte
+	acceptedKey     ssh.PublicKey
 	hungUp          bool // while the person was typing a secret
+	banners         int
 	bannerLines     int
 	remark          string // the latest banner that answered a credential
 	link            string // the latest web address that the server showed
@@ -83,6 +84,7 @@ func (h *handshake) run(ctx context.Context) (*sshconn.Conn, error) {
 		t.Release()
 		return nil, fault.At(h.progress.current().stage, h.hop.Name, err)
 	}
+	h.progress.Events.Connected(h.hop.Name, h.acceptedKey, fault.Escape(c.Server().Version))
 	return c, nil
 }
 
@@ -106,7 +108,7 @@ func (h *handshake) negotiate(ctx context.Context) (*sshconn.Conn, error) {
 		}
 	}
 	h.progress.Begin(fault.Handshake, h.hop.Name, "waiting for the server's side of the handshake")
-	login := h.hop.Auth.Begin(ctx, h.peer())
+	login := h.hop.Auth.Begin(ctx, h.peer(ctx))
 	defer login.Close()
 
 	conn, channels, requests, err := ssh.NewClientConn(t, h.hop.Addr(), &ssh.ClientConfig{
@@ -149,6 +151,7 @@ func (h *handshake) checker() hostkey.Checker {
 			h.askedTrust.Store(true)
 			return await.Catch(func() (bool, error) { return trust(ctx, name, key, h.hop.Silence) })
 		}
+		h.queueQuestion(&checker)
 	}
 	return checker
 }
@@ -156,7 +159,7 @@ func (h *handshake) checker() hostkey.Checker {
 func (h *handshake) checkHostKey(ctx context.Context, checker hostkey.Checker, key ssh.PublicKey) error {
 	// ssh does not allow a later key exchange to show another key either.
 	if h.hostKey.Load() != nil {
-		if bytes.Equal(key.Marshal(), h.acceptedKey) {
+		if bytes.Equal(key.Marshal(), h.acceptedKey.Marshal()) {
 			return nil
 		}
 		return fmt.Errorf("%w in the middle of the connection", fault.ErrHostKeyChanged)
@@ -172,7 +175,7 @@ func (h *handshake) checkHostKey(ctx context.Context, checker hostkey.Checker, k
 	if err != nil {
 		return fault.At(fault.HostKey, h.hop.Name, err)
 	}
-	h.acceptedKey = key.Marshal()
+	h.acceptedKey = key
 	h.hostKey.Store(&verdict)
 	h.progress.Done(verdict.Detail)
 	if !h.hop.FirmTimeout {
@@ -183,13 +186,14 @@ func (h *handshake) checkHostKey(ctx context.Context, checker hostkey.Checker, k
 	return nil
 }
 
-func (h *handshake) peer() auth.Peer {
+func (h *handshake) peer(ctx context.Context) auth.Peer {
 	t := h.transport
 	peer := auth.Peer{
 		Err: t.Err, Written: t.Written, HostProof: t.HostProof,
 		Restricted: func() error { return h.hostKey.Load().Restricted },
 		AgentWait:  h.hop.Timeout / 3,
 		ServerSays: h.noteLink, Silence: h.hop.Silence,
+		WaitsForPassphrase: func() func() { return h.waitForPassphrase(ctx) },
 	}
 	if !h.hop.FirmTimeout {
 		peer.AgentWait = max(peer.AgentWait, minAgentWait)

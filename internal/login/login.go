@@ -20,6 +20,7 @@ import (
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/hostkey"
 	"github.com/sshdial/sshdial/internal/openssh"
+	"github.com/sshdial/sshdial/internal/pace"
 	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/route"
 )
@@ -37,23 +38,42 @@ type Options struct {
 
 	OwnLogin bool // log in to the destination, even if the user has a ControlMaster for it
 	NoMaster bool // the same at every hop
+
+	// The rest is for the members of a Group, whose logins take one hop each.
+	Shared SharedJump // the hop before; Dial takes it over
+	Pacer  *pace.Pacer
+	Way    string // tells the Pacer which jump hosts lead to the hop
+	// Queue waits until no other login is asking a question, and keeps the others waiting until release.
+	Queue func(ctx context.Context) (release func(), _ error)
 }
 
 // Dial logs in to each hop through the one before, starting after the last that has a live ControlMaster.
 // It keeps progress up to date. Its errors are of type *fault.Error.
 func Dial(ctx context.Context, hops []*route.Hop, opts Options, progress *Progress) (remote.Conn, error) {
 	conn, hops := joinMaster(ctx, hops, opts, progress)
+	var via remote.Jump = conn
+	switch {
+	case opts.Shared != nil && conn != nil:
+		closeJump(opts.Shared)
+	case opts.Shared != nil:
+		via = opts.Shared
+	}
 	for _, hop := range hops {
-		next, err := logIn(ctx, handshakeConfig{opts: opts, hop: hop, via: conn, progress: progress, log: hop.Auth.Log})
-		if err != nil {
-			if conn != nil {
-				conn.Close(&fault.Error{Stage: fault.Open, Host: conn.Hop().Name, Err: net.ErrClosed})
-			}
+		var err error
+		if conn, err = logInWhenDue(ctx, handshakeConfig{opts: opts, hop: hop, via: via, progress: progress, log: hop.Auth.Log}); err != nil {
+			closeJump(via)
 			return nil, err
 		}
-		conn = next
+		progress.Events.Connected(hop.Name, nil, "")
+		via = conn
 	}
 	return conn, nil
+}
+
+func closeJump(via remote.Jump) {
+	if via != nil {
+		via.Close(&fault.Error{Stage: fault.Open, Host: via.Hop().Name, Err: net.ErrClosed})
+	}
 }
 
 // joinMaster returns the last hop's ControlMaster that answers, or nil, and the hops after it.
@@ -65,6 +85,8 @@ func joinMaster(ctx context.Context, hops []*route.Hop, opts Options, progress *
 		progress.Begin(fault.Connect, hop.Name, "joining the ControlMaster")
 		if conn, err := openssh.Join(ctx, hop, opts.Log); err == nil {
 			progress.Done("joined the ControlMaster at " + hop.ControlPath + ", which has checked the host and logged in")
+			progress.Events.Connecting(hop.Name)
+			progress.Events.Connected(hop.Name, nil, "")
 			return conn, hops[i+1:]
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/event"
 	"github.com/sshdial/sshdial/internal/fault"
 )
 
@@ -22,8 +23,9 @@ type Step struct {
 // Progress follows a login, for the log, for Diagnose, and for callers that leave before it ends.
 // Begin must be called first. Any goroutine may call Interrupted.
 type Progress struct {
-	Log   *slog.Logger
-	Trace func(Step) // may be nil
+	Log    *slog.Logger
+	Trace  func(Step) // may be nil
+	Events event.Login
 
 	at atomic.Pointer[position]
 }

@@ -30,7 +30,7 @@ const stopWait = 3 * time.Second
 // Config is what a login has learnt about a connection.
 type Config struct {
 	Hop *route.Hop
-	Via remote.Conn // the jump host, which is closed with the Conn; may be nil
+	Via remote.Jump // the jump host, which is closed with the Conn; may be nil
 	Log *slog.Logger
 
 	Restricted         error // why nothing may be forwarded, if a changed host key was let through
@@ -50,6 +50,8 @@ type Conn struct {
 	stopped  chan struct{} // closed once x/crypto has stopped, or is given up on
 	markStop func()
 	goodbye  atomic.Bool // the server ended the connection on purpose; set before life ends
+
+	heir atomic.Pointer[chan ssh.NewChannel] // takes the server's channels after HandOver
 
 	abandoned    atomic.Int64
 	pings        pinger
@@ -106,6 +108,10 @@ func (c *Conn) serve(channels <-chan ssh.NewChannel, requests <-chan *ssh.Reques
 }
 
 func (c *Conn) admit(incoming ssh.NewChannel) {
+	if heir := c.heir.Load(); heir != nil {
+		c.pass(*heir, incoming)
+		return
+	}
 	switch incoming.ChannelType() {
 	case "forwarded-tcpip", "forwarded-streamlocal@openssh.com":
 		c.admitForwarded(incoming)

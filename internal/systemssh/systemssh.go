@@ -28,7 +28,7 @@ import (
 type Attempt struct {
 	Hop      *route.Hop
 	HostKeys hostkey.Checker // the hop's, with its Trust
-	Via      remote.Conn     // the jump host, which is closed with the Conn; may be nil
+	Via      remote.Jump     // the jump host, which is closed with the Conn; may be nil
 
 	// Connect opens the byte stream to the hop, if ssh must not do that itself. It may be called after LogIn has returned.
 	Connect func(context.Context) (net.Conn, error)

@@ -1,0 +1,117 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/event"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/pace"
+)
+
+var errGroupClosed = fault.Permanent(fault.Worded("the group is closed", net.ErrClosed))
+
+// Group is what the Clients of one Config share. It owns those Clients, and a further one for each jump host.
+type Group struct {
+	keys     auth.Keyring
+	pacer    pace.Pacer
+	events   *event.Sink
+	question chan struct{} // full while a person is being asked
+	close    func() error
+
+	mu      sync.Mutex // guards the fields below, and the users and timer of each jump
+	closed  bool
+	members map[*Client]struct{} // until they have finished closing
+	jumps   map[string]*jump     // by wayTo
+	retired sync.WaitGroup       // jump hosts that are closing since nobody uses them
+}
+
+// NewGroup returns an empty Group. events may be nil.
+func NewGroup(events *event.Sink) *Group {
+	g := &Group{events: events, question: make(chan struct{}, 1), members: map[*Client]struct{}{}, jumps: map[string]*jump{}}
+	g.close = sync.OnceValue(g.closeAll)
+	return g
+}
+
+// Add returns a new Client of the Group.
+func (g *Group) Add(options Options) (*Client, error) {
+	options.Events, options.Keys, options.Login.Queue = g.events, &g.keys, g.takeTurn
+	if secret := options.Login.Secret; secret != nil {
+		options.Login.Secret = func(ctx context.Context, q auth.Question) (string, error) {
+			release, err := g.takeTurn(ctx)
+			if err != nil {
+				return "", err
+			}
+			defer release()
+			return secret(ctx, q)
+		}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return nil, errGroupClosed
+	}
+	c := New(options)
+	c.member = &member{group: g}
+	g.members[c] = struct{}{}
+	context.AfterFunc(c.Life(), func() {
+		_ = c.Shutdown(context.Background()) // only to wait: whoever closed it gets the error
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.members, c)
+	})
+	return c, nil
+}
+
+// takeTurn waits until nobody is being asked a question.
+func (g *Group) takeTurn(ctx context.Context) (release func(), _ error) {
+	select {
+	case g.question <- struct{}{}:
+		return func() { <-g.question }, nil
+	case <-ctx.Done():
+		return nil, await.Cause(ctx)
+	}
+}
+
+// Close closes every Client, and returns their errors.
+func (g *Group) Close() error { return g.close() }
+
+func (g *Group) closeAll() error {
+	g.mu.Lock()
+	g.closed = true
+	members, jumps := slices.Collect(maps.Keys(g.members)), slices.Collect(maps.Values(g.jumps))
+	for _, j := range jumps {
+		j.stopTimer()
+	}
+	g.mu.Unlock()
+
+	// A connection that outlived its jump host would take that for a loss, so the farthest go first.
+	err := closeClients(members)
+	g.retired.Wait()
+	for depth := len(jumps); depth > 0; depth-- {
+		var level []*Client
+		for _, j := range jumps {
+			if j.depth == depth {
+				level = append(level, j.client)
+			}
+		}
+		_ = closeClients(level) // a jump host's pool has no conns, so it has no bytes to lose
+	}
+	return err
+}
+
+func closeClients(clients []*Client) error {
+	var closing sync.WaitGroup
+	errs := make([]error, len(clients))
+	for i, c := range clients {
+		closing.Go(func() { errs[i] = c.Reword(c.Close()) })
+	}
+	closing.Wait()
+	return errors.Join(errs...)
+}

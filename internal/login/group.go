@@ -1,0 +1,112 @@
+package login
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/hostkey"
+	"github.com/sshdial/sshdial/internal/pace"
+	"github.com/sshdial/sshdial/internal/remote"
+)
+
+// SharedJump is a jump host that logs in by itself.
+type SharedJump interface {
+	remote.Jump
+	// Ready returns once it has logged in.
+	Ready(ctx context.Context) error
+}
+
+// errNoGreeting marks a server that hung up without a word, which is how Dropbear turns a connection away.
+var errNoGreeting = errors.New("before any greeting")
+
+// logInWhenDue is logIn after the waits that a Group brings. They are no part of the hop's timeout.
+func logInWhenDue(ctx context.Context, cfg handshakeConfig) (conn remote.Conn, err error) {
+	if shared := cfg.opts.Shared; shared != nil {
+		cfg.progress.Begin(fault.Connect, shared.Hop().Name, "waiting for the jump host's login")
+		if err := shared.Ready(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if cfg.opts.Pacer == nil {
+		cfg.progress.Events.Connecting(cfg.hop.Name)
+		return logIn(ctx, cfg)
+	}
+	hop := cfg.hop
+	cfg.progress.Begin(fault.Connect, hop.Name, "waiting for other logins to that server")
+	server := pace.Server{Via: cfg.opts.Way + hop.Settings.ProxyCommand, Addr: hop.Addr()}
+	finished := cfg.opts.Pacer.Run(ctx, server, hop.Timeout, func() pace.Outcome {
+		cfg.progress.Events.Connecting(hop.Name)
+		conn, err = logIn(ctx, cfg)
+		outcome := outcomeAt(hop.Name, err)
+		if outcome != pace.Done {
+			cfg.log.Debug("the server had no room for the login", "error", err)
+			cfg.progress.Begin(fault.Connect, hop.Name, "waiting to try again, since the server turned the connection away")
+		}
+		return outcome
+	})
+	if !finished {
+		return nil, cfg.progress.Interrupted(ctx)
+	}
+	return conn, err
+}
+
+func outcomeAt(host string, err error) pace.Outcome {
+	switch {
+	case err == nil, fault.At(fault.Connect, host, err).Host != host: // a jump host has had its own tries
+		return pace.Done
+	case errors.Is(err, ErrTurnedAway):
+		return pace.TurnedAway
+	case errors.Is(err, errNoGreeting):
+		return pace.Dropped
+	}
+	return pace.Done
+}
+
+// queueQuestion has checker wait, with the clock stopped, until the other logins of a Group have had their answers.
+// One of those may have been about this host, and then nobody is asked.
+func (h *handshake) queueQuestion(checker *hostkey.Checker) {
+	if h.opts.Queue == nil {
+		return
+	}
+	var (
+		trust, takeTurn = checker.Trust, checker.TakeTurn
+		isSettled       func() bool
+	)
+	checker.TakeTurn = func(ctx context.Context, settled func() bool) (context.Context, func()) {
+		answered := h.waitForPerson(ctx, "waiting for the answer to another host's question")
+		release, err := h.opts.Queue(ctx)
+		answered()
+		h.askedTrust.Store(true)
+		if err != nil {
+			return ctx, func() {}
+		}
+		isSettled = settled
+		turn, end := takeTurn(ctx, settled)
+		return turn, func() {
+			end()
+			release()
+		}
+	}
+	checker.Trust = func(ctx context.Context, name string, key ssh.PublicKey) (bool, error) {
+		if ctx.Err() != nil {
+			return false, await.Cause(ctx)
+		}
+		if isSettled() {
+			return true, nil
+		}
+		return trust(ctx, name, key)
+	}
+}
+
+// waitForPassphrase stops the clock while another login unlocks a key.
+func (h *handshake) waitForPassphrase(ctx context.Context) (done func()) {
+	answered := h.waitForPerson(ctx, "waiting for a key to be unlocked")
+	return func() {
+		answered()
+		h.hungUp = h.transport.Err() != nil
+	}
+}
