@@ -1,0 +1,16 @@
+// Package connection gives a Terraform or OpenTofu provider the arguments of Terraform's connection block,
+// and turns them into SSH connections. It imports no Terraform module, so it serves SDKv2 and the plugin
+// framework alike.
+//
+// A provider builds its schema from [Arguments], reads the user's values with [FromSDKv2] or
+// [FromFramework], checks them, and hands its driver a [Pool.DialFunc]:
+//
+//	args := connection.FromFramework(config.SSH)
+//	if err := args.Validate(); err != nil {
+//		return err
+//	}
+//	cfg.DialFunc = pool.DialFunc(args) // logs in when the driver first dials
+//
+// Errors and their hints name these arguments, never Go's API. Host keys are always checked, and nothing
+// is ever asked on a terminal. docs/terraform.md lists the arguments, and has whole providers.
+package connection
