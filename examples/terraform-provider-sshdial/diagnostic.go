@@ -2,75 +2,52 @@ package main
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/connection"
 )
 
-// diagnostic reports a failed login, at the argument that is to blame if there is one.
-func (h hop) diagnostic(err error) diag.Diagnostic {
-	summary, blamed := "Cannot reach the SSH server", h.prefix+"host"
-	if given(h.uri) {
-		blamed = "uri"
-	}
-	var stage sshdial.Stage
-	if e, ok := errors.AsType[*sshdial.Error](err); ok {
-		stage = e.Stage
-	}
-	detail := describe(err, h.prefix)
-	switch stage {
-	case sshdial.StageConfig:
-		summary = "Invalid SSH configuration"
-	case sshdial.StageOpen:
-		return diag.NewErrorDiagnostic("The bastion does not forward", detail)
-	case sshdial.StageHostKey:
-		summary = "The SSH host key is not trusted"
-		if given(h.hostKey) {
-			blamed = h.prefix + "host_key"
+// diagnostics reports each problem in err at the argument that is to blame, if there is one.
+func diagnostics(err error) (diags diag.Diagnostics) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, problem := range joined.Unwrap() {
+			diags.Append(diagnostics(problem)...)
 		}
-	case sshdial.StageAuth:
-		summary = "The SSH login was refused"
-		switch {
-		case given(h.privateKey) == given(h.password):
-			return diag.NewErrorDiagnostic(summary, detail)
-		case given(h.privateKey):
-			blamed = h.prefix + "private_key"
-		default:
-			blamed = h.prefix + "password"
-		}
+	} else if e, ok := errors.AsType[*connection.Error](err); ok && e.Argument != "" {
+		diags.AddAttributeError(path.Root(e.Argument), summary(e), detail(e.Err))
+	} else if ok {
+		diags.AddError(summary(e), detail(e.Err))
 	}
-	return diag.NewAttributeErrorDiagnostic(path.Root(blamed), summary, detail)
+	return diags
 }
 
-// describe words an error for someone who writes HCL: where a hint names the library's Go API,
-// it names this provider's arguments, or drops the advice that has no counterpart.
-func describe(err error, prefix string) string {
-	e, ok := errors.AsType[*sshdial.Error](err)
+func summary(e *connection.Error) string {
+	failure, ok := errors.AsType[*sshdial.Error](e)
 	if !ok {
+		return "Invalid argument"
+	}
+	switch failure.Stage {
+	case sshdial.StageConfig:
+		return "Invalid SSH configuration"
+	case sshdial.StageHostKey:
+		return "The SSH host key is not trusted"
+	case sshdial.StageAuth:
+		return "The SSH login was refused"
+	case sshdial.StageOpen:
+		return "The bastion does not forward"
+	}
+	return "Cannot reach the SSH server"
+}
+
+// detail gives the hint a paragraph of its own.
+func detail(err error) string {
+	failure, ok := errors.AsType[*sshdial.Error](err)
+	if !ok || failure.Hint == "" {
 		return err.Error()
 	}
-	hint := strings.NewReplacer(
-		"Config.HostKeys", prefix+"host_key",
-		"Config.Auth, keyfile= or IdentityFile", prefix+"private_key",
-		"Config.Auth", prefix+"private_key",
-		"sshdial.Password or Prompt.Secret", prefix+"password",
-		"WaitReady", "timeout",
-		"a Logger at debug level", "TF_LOG_PROVIDER=debug",
-		"give the passphrase with Auth.WithPassphrase or Prompt.Secret, or ", "",
-		", or trust new hosts with HostKeyAcceptNew (StrictHostKeyChecking accept-new)", "",
-		", or set Config.CommandFallback to go through socat or nc", "",
-	).Replace(e.Hint)
-	cause := *e
-	cause.Hint = ""
-	return withHint(cause.Error(), hint)
-}
-
-func withHint(cause, hint string) string {
-	if hint == "" {
-		return cause
-	}
-	return cause + "\n\nHint: " + hint
+	cause := sshdial.Error{Host: failure.Host, Err: failure.Err}
+	return cause.Error() + "\n\nHint: " + failure.Hint
 }

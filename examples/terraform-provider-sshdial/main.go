@@ -18,14 +18,14 @@ const address = "example.com/local/sshdial"
 func main() {
 	p := new(sshProvider)
 	err := providerserver.Serve(context.Background(), func() provider.Provider { return p }, providerserver.ServeOpts{Address: address})
-	p.sessions.closeAll() // an interrupted run may not close its ephemeral resources
+	_ = p.forwards.pool.Close() // Terraform has stopped listening, so there is nobody to tell
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
 // sshProvider takes no arguments: each resource says where it connects.
-type sshProvider struct{ sessions sessions }
+type sshProvider struct{ forwards forwards }
 
 var _ provider.ProviderWithEphemeralResources = (*sshProvider)(nil)
 
@@ -35,8 +35,8 @@ func (*sshProvider) Metadata(_ context.Context, _ provider.MetadataRequest, resp
 
 func (p *sshProvider) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
 	return []func() ephemeral.EphemeralResource{
-		func() ephemeral.EphemeralResource { return tunnelResource{&p.sessions} },
-		func() ephemeral.EphemeralResource { return proxyResource{&p.sessions} },
+		func() ephemeral.EphemeralResource { return tunnelResource{&p.forwards} },
+		func() ephemeral.EphemeralResource { return proxyResource{&p.forwards} },
 	}
 }
 

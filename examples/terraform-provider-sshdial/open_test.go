@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,7 +59,7 @@ func TestATunnelOutlivesOpenAndEndsWithCloseOrTheProvider(t *testing.T) {
 	assertClosed(t, first.exports["local_endpoint"])
 	assertEchoes(t, second.exports["local_endpoint"])
 
-	p.provider.sessions.closeAll()
+	require.NoError(t, p.provider.forwards.pool.Close())
 	assertClosed(t, second.exports["local_endpoint"])
 }
 
@@ -173,8 +174,23 @@ func TestAServerThatForbidsForwardingFailsOpen(t *testing.T) {
 	refusal := format(p.open("sshdial_tunnel", loginTo(server).with(arguments{"remote_socket": rig.Echo(t, "unix")})).Diagnostics)
 	assert.Regexp(t, `(?s)^remote_socket: The SSH server does not forward.*AllowTcpForwarding`, refusal)
 	assert.NotContains(t, refusal, "CommandFallback")
-	assert.Empty(t, p.provider.sessions.byID)
+	assert.Empty(t, p.provider.forwards.byID)
 
 	viaBastion := loginTo(server).with(arguments{"bastion_host": "127.0.0.1", "bastion_host_key": server.HostKey.Line()})
 	assert.Contains(t, p.refusal(viaBastion), "The bastion does not forward")
+}
+
+func TestLocalHostAndPortChooseWhereToListen(t *testing.T) {
+	p, local := newPlugin(t), rig.ClosedPort(t)
+	_, port, _ := net.SplitHostPort(local)
+	args := loginTo(rig.StartSSHD(t, rig.SSHDConfig{})).with(arguments{"remote_socket": rig.Echo(t, "unix"), "local_port": port})
+
+	assert.Equal(t, local, p.mustOpen("sshdial_tunnel", args).exports["local_endpoint"])
+	assertEchoes(t, local)
+	assert.Regexp(t, `^local_port: Cannot start forwarding.*in use`, format(p.open("sshdial_tunnel", args).Diagnostics))
+	assert.Regexp(t, `^local_host: Other machines can connect`, p.validate("sshdial_tunnel", args.with(arguments{"local_host": "0.0.0.0"})))
+	if runtime.GOOS == "linux" { // where all of 127/8 is loopback
+		assert.Equal(t, "127.0.0.2:"+port, p.mustOpen("sshdial_tunnel", args.with(arguments{"local_host": "127.0.0.2"})).exports["local_endpoint"])
+		assertEchoes(t, "127.0.0.2:"+port)
+	}
 }

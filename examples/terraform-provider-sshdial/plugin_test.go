@@ -34,7 +34,7 @@ type plugin struct {
 
 func newPlugin(t *testing.T) *plugin {
 	p := &plugin{t: t, home: rig.Home(t), provider: new(sshProvider)}
-	t.Cleanup(p.provider.sessions.closeAll)
+	t.Cleanup(func() { _ = p.provider.forwards.pool.Close() })
 	p.server = providerserver.NewProtocol6(p.provider)()
 	resp, err := p.server.GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
 	require.NoError(t, err)
@@ -70,8 +70,6 @@ func (p *plugin) config(resource string, args arguments) *tfprotov6.DynamicValue
 			n, err := strconv.Atoi(text)
 			require.NoError(p.t, err)
 			values[name] = tftypes.NewValue(kind, n)
-		case kind.Is(tftypes.Bool):
-			values[name] = tftypes.NewValue(kind, text == "true")
 		default:
 			values[name] = tftypes.NewValue(kind, text)
 		}

@@ -1,90 +1,94 @@
 package main
 
 import (
-	"maps"
+	"context"
 	"net"
+	"net/netip"
+	"strconv"
+	"strings"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/sshdial/sshdial/connection"
 )
 
-// connection holds the arguments that both resources take, named as in Terraform's connection block.
-type connection struct {
-	URI     types.String `tfsdk:"uri"`
-	Agent   types.Bool   `tfsdk:"agent"`
-	Timeout types.String `tfsdk:"timeout"`
-
-	Host        types.String `tfsdk:"host"`
-	Port        types.Int64  `tfsdk:"port"`
-	User        types.String `tfsdk:"user"`
-	Password    types.String `tfsdk:"password"`
-	PrivateKey  types.String `tfsdk:"private_key"`
-	Certificate types.String `tfsdk:"certificate"`
-	HostKey     types.String `tfsdk:"host_key"`
-
-	BastionHost        types.String `tfsdk:"bastion_host"`
-	BastionPort        types.Int64  `tfsdk:"bastion_port"`
-	BastionUser        types.String `tfsdk:"bastion_user"`
-	BastionPassword    types.String `tfsdk:"bastion_password"`
-	BastionPrivateKey  types.String `tfsdk:"bastion_private_key"`
-	BastionCertificate types.String `tfsdk:"bastion_certificate"`
-	BastionHostKey     types.String `tfsdk:"bastion_host_key"`
-}
-
-// endpoint holds what both resources export.
-type endpoint struct {
-	LocalEndpoint types.String `tfsdk:"local_endpoint"`
-	LocalHost     types.String `tfsdk:"local_host"`
-	LocalPort     types.Int64  `tfsdk:"local_port"`
-}
-
-func endpointAt(addr *net.TCPAddr) endpoint {
-	return endpoint{types.StringValue(addr.String()), types.StringValue(addr.IP.String()), types.Int64Value(int64(addr.Port))}
-}
-
-// withSharedAttributes adds the attributes of connection and endpoint to a resource's own.
-func withSharedAttributes(own map[string]schema.Attribute) map[string]schema.Attribute {
-	all := map[string]schema.Attribute{
-		"uri":     secret("`ssh://[user[:password]@]host[:port]`, in place of host, user and port. ssh_config applies to it."),
-		"agent":   schema.BoolAttribute{Optional: true, Description: "Whether to offer the agent's keys. By default, if there is an agent."},
-		"timeout": text("How long to keep trying a host that is booting, such as `5m`. By default there is one attempt."),
-
-		"host":        text("The SSH server."),
-		"port":        number("Its port. The default is 22."),
-		"user":        text("Who logs in. The default is root."),
-		"password":    secret("The user's password."),
-		"private_key": secret("The text of an unencrypted private key."),
-		"certificate": text("The text of a certificate for private_key."),
-		"host_key":    text("The server's public key, or that of its authority. By default known_hosts must know the server."),
-
-		"bastion_host":        text("A server through which to reach the SSH server."),
-		"bastion_port":        number("The default is port."),
-		"bastion_user":        text("The default is user."),
-		"bastion_password":    secret("The default is password."),
-		"bastion_private_key": secret("The default is private_key."),
-		"bastion_certificate": text("The default is certificate, unless the bastion has a key of its own."),
-		"bastion_host_key":    text("As host_key, for the bastion. By default known_hosts must know the bastion."),
-
-		"local_endpoint": export("The `host:port` to connect to."),
-		"local_host":     export("The loopback address to connect to."),
-		"local_port":     schema.Int64Attribute{Computed: true, Description: "The port to connect to, which differs from run to run."},
+// withSharedAttributes adds those that both resources have to a resource's own.
+func withSharedAttributes(all map[string]schema.Attribute) map[string]schema.Attribute {
+	for _, a := range connection.Arguments() {
+		all[a.Name] = schema.StringAttribute{Optional: true, Sensitive: a.Sensitive, MarkdownDescription: a.Description}
 	}
-	maps.Copy(all, own)
+	all["local_host"] = schema.StringAttribute{Optional: true, Computed: true, Description: "The IP address to listen on, or localhost. The default is 127.0.0.1."}
+	all["local_port"] = schema.Int64Attribute{Optional: true, Computed: true, Description: "The port to listen on. The default is a free one, which differs from run to run."}
+	all["local_endpoint"] = export("The host:port to connect to.")
 	return all
-}
-
-func text(description string) schema.Attribute {
-	return schema.StringAttribute{Optional: true, Description: description}
-}
-
-func secret(description string) schema.Attribute {
-	return schema.StringAttribute{Optional: true, Sensitive: true, Description: description}
-}
-
-func number(description string) schema.Attribute {
-	return schema.Int64Attribute{Optional: true, Description: description}
 }
 
 func export(description string) schema.Attribute {
 	return schema.StringAttribute{Computed: true, Description: description}
+}
+
+// A config is a resource's arguments, and what is wrong with them.
+type config struct {
+	types.Object
+	diags diag.Diagnostics
+}
+
+// readConfig checks the arguments that both resources have. Open must call it too, since a value that was
+// unknown at validation is known by then.
+func readConfig(ctx context.Context, raw tfsdk.Config) *config {
+	c := new(config)
+	if c.diags = raw.Get(ctx, &c.Object); c.diags.HasError() {
+		return c
+	}
+	c.diags.Append(diagnostics(connection.FromFramework(c.Object).Validate())...)
+	c.checkPort("local_port")
+	if host := c.text("local_host"); !host.IsNull() && !host.IsUnknown() {
+		if ip, err := netip.ParseAddr(c.localHost()); err != nil {
+			c.reject("local_host", "give an IP address of this machine, or localhost")
+		} else if !ip.IsLoopback() {
+			c.diags.AddAttributeWarning(path.Root("local_host"), "Other machines can connect",
+				"Whoever can reach that address can use the SSH connection while the run lasts.")
+		}
+	}
+	return c
+}
+
+func (c *config) text(name string) types.String {
+	value, _ := c.Attributes()[name].(types.String)
+	return value
+}
+
+func (c *config) number(name string) types.Int64 {
+	value, _ := c.Attributes()[name].(types.Int64)
+	return value
+}
+
+func (c *config) localHost() string {
+	if host := c.text("local_host"); !host.IsNull() && host.ValueString() != "localhost" {
+		return unbracket(host.ValueString())
+	}
+	return "127.0.0.1"
+}
+
+// listenAddress has the port 0, for a free one, unless local_port is set.
+func (c *config) listenAddress() string { return hostPort(c.localHost(), c.number("local_port")) }
+
+func hostPort(host string, port types.Int64) string {
+	return net.JoinHostPort(host, strconv.FormatInt(port.ValueInt64(), 10))
+}
+
+func unbracket(host string) string { return strings.Trim(host, "[]") }
+
+func (c *config) checkPort(name string) {
+	if port := c.number(name).ValueInt64Pointer(); port != nil && !c.number(name).IsUnknown() && (*port < 1 || *port > 65535) {
+		c.reject(name, "give a port from 1 to 65535")
+	}
+}
+
+func (c *config) reject(name, why string) {
+	c.diags.AddAttributeError(path.Root(name), "Invalid argument", why)
 }

@@ -10,10 +10,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sshdial/sshdial/examples/internal/tofutest"
 	"github.com/sshdial/sshdial/internal/rig"
 )
 
@@ -24,10 +26,25 @@ provider "mysql" {
 data "mysql_value" "answer" { query = "SELECT 1" }
 `
 
-// login returns the arguments that name a server, for a prefix of "" or "bastion_".
-func login(prefix string, server *rig.SSHD) string {
-	return fmt.Sprintf("%[1]shost = \"127.0.0.1\"\n%[1]sport = %[2]d\n%[1]suser = %[3]q\n%[1]shost_key = %[4]q\n",
-		prefix, server.Port, server.User, server.HostKey.Line())
+func newWorkspace(t *testing.T, secrets map[string]string, config string) *tofutest.Workspace {
+	return tofutest.New(t, []string{"sshdial", "mysql"}, secrets, config)
+}
+
+func assertNothingIsLeft(t *testing.T, w *tofutest.Workspace) {
+	t.Helper()
+	w.AssertProvidersEnded()
+	for endpoint := range strings.FieldsSeq(w.Read(endpointsFile)) {
+		assertClosed(t, endpoint)
+	}
+}
+
+// assertClosed proves that a port is free by taking it.
+func assertClosed(t *testing.T, endpoint string) {
+	t.Helper()
+	listener, err := net.Listen("tcp", endpoint)
+	if assert.NoError(t, err) {
+		listener.Close()
+	}
 }
 
 func tunnelTo(addr, arguments string) string {
@@ -40,7 +57,7 @@ func TestAnotherProviderReadsThroughABastionInPlanAndAgainInApply(t *testing.T) 
 	db, server := rig.StartMariaDB(t), rig.StartSSHD(t, rig.SSHDConfig{})
 	bastion := rig.StartSSHD(t, rig.SSHDConfig{Password: password})
 	w := newWorkspace(t, map[string]string{"key": string(server.Key.PEM), "password": password},
-		tunnelTo(db.Addr, login("", server)+login("bastion_", bastion)+"private_key = var.key\nbastion_password = var.password")+
+		tunnelTo(db.Addr, tofutest.Login("", server)+tofutest.Login("bastion_", bastion)+"private_key = var.key\nbastion_password = var.password")+
 			fmt.Sprintf(`
 provider "mysql" {
   endpoint = ephemeral.sshdial_tunnel.db.local_endpoint
@@ -56,21 +73,21 @@ output "in_plan" { value = data.mysql_value.in_plan.value }
 output "in_apply" { value = data.mysql_value.in_apply.value }
 `, db.User))
 
-	planned := w.succeed("plan", "-out=saved")
+	planned := w.Succeed("plan", "-out=saved")
 	assert.Contains(t, planned, `in_plan = "42"`)
 	assert.Contains(t, planned, "in_apply = (known after apply)")
-	w.assertNothingIsLeft()
+	assertNothingIsLeft(t, w)
 
-	applied := w.succeed("apply", "saved")
+	applied := w.Succeed("apply", "saved")
 	assert.Contains(t, applied, `in_apply = "56"`)
-	w.assertNothingIsLeft()
+	assertNothingIsLeft(t, w)
 
 	assert.NotContains(t, planned+applied, "does not answer")
 	assert.Equal(t, []int{2, 2}, []int{bastion.Logins(), server.Logins()}, "one login for each run")
-	assert.Regexp(t, `\[DEBUG\] provider.terraform-provider-sshdial: tried:.* result=accepted`, w.read(logFile))
+	assert.Regexp(t, `\[DEBUG\] provider.terraform-provider-sshdial: tried:.* result=accepted`, w.Read(tofutest.LogFile))
 	keyLine := strings.Split(string(server.Key.PEM), "\n")[4]
 	for name, content := range map[string]string{
-		"plan": w.unzip("saved"), "state": w.read("terraform.tfstate"), "log": w.read(logFile), "output": planned + applied,
+		"plan": w.Unzip("saved"), "state": w.Read("terraform.tfstate"), "log": w.Read(tofutest.LogFile), "output": planned + applied,
 	} {
 		require.Contains(t, content, "mysql", name)
 		assert.NotContains(t, content, keyLine, name)
@@ -99,9 +116,9 @@ data "mysql_value" "answer" {
 output "answer" { value = data.mysql_value.answer.value }
 `, server.URI(), server.HostKey.Line(), db.Addr, db.User))
 
-	assert.Contains(t, w.succeed("apply", "-auto-approve"), `answer = "42"`)
+	assert.Contains(t, w.Succeed("apply", "-auto-approve"), `answer = "42"`)
 	assert.Equal(t, 1, server.Connections())
-	w.assertNothingIsLeft()
+	assertNothingIsLeft(t, w)
 }
 
 func TestAnInterruptLeavesNoProcessOrPort(t *testing.T) {
@@ -117,10 +134,10 @@ func TestAnInterruptLeavesNoProcessOrPort(t *testing.T) {
 		released <- struct{}{}
 	})
 	w := newWorkspace(t, map[string]string{"key": string(server.Key.PEM)},
-		tunnelTo(silent, login("", server)+"private_key = var.key")+readsThroughTunnel)
+		tunnelTo(silent, tofutest.Login("", server)+"private_key = var.key")+readsThroughTunnel)
 
 	var output strings.Builder
-	plan := w.command("plan")
+	plan := w.Command("plan")
 	plan.Stdout, plan.Stderr = &output, &output
 	require.NoError(t, plan.Start())
 	exited := make(chan error, 1)
@@ -135,7 +152,7 @@ func TestAnInterruptLeavesNoProcessOrPort(t *testing.T) {
 	require.Error(t, <-exited)
 	assert.Contains(t, output.String(), "Interrupt received")
 	<-released
-	w.assertNothingIsLeft()
+	assertNothingIsLeft(t, w)
 }
 
 func TestAWrongOrMissingHostKeyIsADiagnosticWithItsHint(t *testing.T) {
@@ -152,7 +169,7 @@ ephemeral "sshdial_proxy" "missing" {
 }
 `, server.Port, rig.NewKey(t, rig.Ed25519).Line()))
 
-	output := w.fail("plan")
+	output := w.Fail("plan")
 	assert.Regexp(t, `with ephemeral.sshdial_proxy.wrong, [^:]*: \d+: host_key =`, output)
 	assert.Contains(t, output, "if the key was replaced on purpose, update host_key")
 	assert.Contains(t, output, server.HostKey.Fingerprint()+", is unknown Hint: check that fingerprint, then pin it in host_key")
@@ -163,8 +180,31 @@ ephemeral "sshdial_proxy" "missing" {
 func TestAnUnreachableTargetIsExplainedBesideTheOtherProvidersError(t *testing.T) {
 	server := rig.StartSSHD(t, rig.SSHDConfig{})
 	w := newWorkspace(t, map[string]string{"key": string(server.Key.PEM)},
-		tunnelTo(rig.ClosedPort(t), login("", server)+"private_key = var.key")+readsThroughTunnel)
+		tunnelTo(rig.ClosedPort(t), tofutest.Login("", server)+"private_key = var.key")+readsThroughTunnel)
 
-	assert.Contains(t, w.fail("plan"), "Hint: nothing listens at that address as the server sees it")
-	w.assertNothingIsLeft()
+	assert.Contains(t, w.Fail("plan"), "Hint: nothing listens at that address as the server sees it")
+	assertNothingIsLeft(t, w)
+}
+
+func TestTwentyFiveTunnelsThroughOneBastionMakeOneLogin(t *testing.T) {
+	server, bastion := rig.StartSSHD(t, rig.SSHDConfig{}), rig.StartSSHD(t, rig.SSHDConfig{})
+	bastion.Authorize(server.Key)
+	var probes atomic.Int32
+	target := rig.Serve(t, "tcp", func(net.Conn) { probes.Add(1) })
+	w := newWorkspace(t, map[string]string{"key": string(server.Key.PEM)},
+		tunnelTo(target, tofutest.Login("", server)+tofutest.Login("bastion_", bastion)+"private_key = var.key\ncount = 25"))
+
+	w.Succeed("plan")
+	assert.Eventually(t, func() bool { return probes.Load() == 25 }, time.Minute, 5*time.Millisecond)
+	assert.Equal(t, []int{1, 1}, []int{bastion.Logins(), server.Logins()})
+}
+
+func TestAnotherProviderCanUseAFixedLocalPort(t *testing.T) {
+	db, server, local := rig.StartMariaDB(t), rig.StartSSHD(t, rig.SSHDConfig{}), rig.ClosedPort(t)
+	_, port, _ := net.SplitHostPort(local)
+	w := newWorkspace(t, map[string]string{"key": string(server.Key.PEM)},
+		tunnelTo(db.Addr, tofutest.Login("", server)+"private_key = var.key\nlocal_host = \"localhost\"\nlocal_port = "+port)+readsThroughTunnel)
+
+	w.Succeed("plan")
+	assert.Equal(t, local+"\n", w.Read(endpointsFile))
 }

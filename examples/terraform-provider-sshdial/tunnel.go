@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"net"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,25 +13,18 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/connection"
 )
 
 const probeTimeout = 5 * time.Second
 
-// tunnelResource is sshdial_tunnel. Its Close comes from sessions.
-type tunnelResource struct{ *sessions }
+// tunnelResource is sshdial_tunnel. Its Close comes from forwards.
+type tunnelResource struct{ *forwards }
 
 var (
 	_ ephemeral.EphemeralResourceWithValidateConfig = tunnelResource{}
 	_ ephemeral.EphemeralResourceWithClose          = tunnelResource{}
 )
-
-type tunnelModel struct {
-	connection
-	endpoint
-	RemoteHost   types.String `tfsdk:"remote_host"`
-	RemotePort   types.Int64  `tfsdk:"remote_port"`
-	RemoteSocket types.String `tfsdk:"remote_socket"`
-}
 
 func (tunnelResource) Metadata(_ context.Context, req ephemeral.MetadataRequest, resp *ephemeral.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_tunnel"
@@ -41,70 +32,73 @@ func (tunnelResource) Metadata(_ context.Context, req ephemeral.MetadataRequest,
 
 func (tunnelResource) Schema(_ context.Context, _ ephemeral.SchemaRequest, resp *ephemeral.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		Description: "A loopback port that leads to one address behind an SSH server, as with ssh -L.",
+		Description: "A port on this machine that leads to one address behind an SSH server, as with ssh -L.",
 		Attributes: withSharedAttributes(map[string]schema.Attribute{
-			"remote_host":   text("The target, as the SSH server knows it."),
-			"remote_port":   number("The target's port."),
-			"remote_socket": text("A Unix socket on the SSH server, in place of remote_host and remote_port."),
+			"remote_host":   schema.StringAttribute{Optional: true, Description: "The target, as the SSH server knows it."},
+			"remote_port":   schema.Int64Attribute{Optional: true, Description: "The target's port."},
+			"remote_socket": schema.StringAttribute{Optional: true, Description: "A Unix socket on the SSH server, in place of remote_host and remote_port."},
 		}),
 	}
 }
 
 func (tunnelResource) ValidateConfig(ctx context.Context, req ephemeral.ValidateConfigRequest, resp *ephemeral.ValidateConfigResponse) {
-	var m tunnelModel
-	if resp.Diagnostics = req.Config.Get(ctx, &m); !resp.Diagnostics.HasError() {
-		resp.Diagnostics.Append(m.validate()...)
-	}
+	c := readConfig(ctx, req.Config)
+	c.checkTarget()
+	resp.Diagnostics = c.diags
 }
 
 func (r tunnelResource) Open(ctx context.Context, req ephemeral.OpenRequest, resp *ephemeral.OpenResponse) {
-	var m tunnelModel
-	if resp.Diagnostics = req.Config.Get(ctx, &m); resp.Diagnostics.HasError() {
+	c := readConfig(ctx, req.Config)
+	c.checkTarget()
+	d := r.connect(ctx, c, req, resp)
+	if d == nil {
 		return
 	}
-	// Values that were unknown at validation are known by now.
-	if resp.Diagnostics.Append(m.validate()...); resp.Diagnostics.HasError() {
+	network, target := c.target()
+	if resp.Diagnostics.Append(probe(ctx, d, network, target)); resp.Diagnostics.HasError() {
 		return
 	}
-	m.endpoint = r.open(ctx, req, resp, m.connection, func(d *sshdial.Dialer) (*sshdial.Forward, error) {
-		resp.Diagnostics.Append(m.probe(ctx, d))
-		_, target := m.target()
-		return d.ForwardLocal(ctx, loopback, target)
-	})
-	resp.Diagnostics.Append(resp.Result.Set(ctx, m)...)
+	f, err := d.ForwardLocal(ctx, c.listenAddress(), target)
+	if err != nil {
+		cannotListen(err, resp)
+		return
+	}
+	r.keep(ctx, c, f, resp)
 }
 
-func (m tunnelModel) validate() diag.Diagnostics {
-	var p problems
-	p.connection(m.connection)
-	p.exclusive("remote_socket", m.RemoteSocket, "remote_host", m.RemoteHost)
-	p.exclusive("remote_socket", m.RemoteSocket, "remote_port", m.RemotePort)
-	p.port("remote_port", m.RemotePort)
-	if absent(m.RemoteSocket) && (absent(m.RemoteHost) || absent(m.RemotePort)) {
-		p.AddError("Missing argument", "Give remote_host and remote_port, or remote_socket.")
+// checkTarget takes "" for unset, as the connection block does. A rule that depends on an unknown value waits for Open.
+func (c *config) checkTarget() {
+	host, port, socket := c.text("remote_host"), c.number("remote_port"), c.text("remote_socket")
+	absent := func(s types.String) bool { return !s.IsUnknown() && s.ValueString() == "" }
+	hasSocket := socket.ValueString() != ""
+	const conflict = "it cannot be used with remote_socket: remove one of them"
+	switch {
+	case hasSocket && host.ValueString() != "":
+		c.reject("remote_host", conflict)
+	case hasSocket && port.ValueInt64() != 0:
+		c.reject("remote_port", conflict)
+	case hasSocket && !strings.HasPrefix(socket.ValueString(), "/"):
+		c.reject("remote_socket", "give the socket's whole path, beginning with a slash")
+	case absent(socket) && (absent(host) || port.IsNull()):
+		c.diags.AddError("Missing argument", "Give remote_host and remote_port, or remote_socket.")
+	case host.ValueString() != "" && (connection.Args{"host": host.ValueString()}).Validate() != nil:
+		c.reject("remote_host", "give a host name or an IP address alone")
 	}
-	if given(m.RemoteHost) {
-		p.check("remote_host", checkHost(m.RemoteHost.ValueString()))
-	}
-	if given(m.RemoteSocket) && !strings.HasPrefix(m.RemoteSocket.ValueString(), "/") {
-		p.invalid("remote_socket", "Give the socket's whole path, beginning with a slash.")
-	}
-	return p.Diagnostics
+	c.checkPort("remote_port")
 }
 
-func (m tunnelModel) target() (network, addr string) {
-	if given(m.RemoteSocket) {
-		return "unix", m.RemoteSocket.ValueString()
+func (c *config) target() (network, addr string) {
+	if socket := c.text("remote_socket").ValueString(); socket != "" {
+		return "unix", socket
 	}
-	return "tcp", net.JoinHostPort(unbracket(m.RemoteHost.ValueString()), strconv.FormatInt(m.RemotePort.ValueInt64(), 10))
+	return "tcp", hostPort(unbracket(strings.TrimSpace(c.text("remote_host").ValueString())), c.number("remote_port"))
 }
 
 // probe tries the target once. Later, the other provider would see a bare reset, and OpenTofu would
 // skip Close, the only other chance to say why. A target that is down may be started by this very run.
-func (m tunnelModel) probe(ctx context.Context, d *sshdial.Dialer) diag.Diagnostic {
+func probe(ctx context.Context, d *sshdial.Dialer, network, addr string) diag.Diagnostic {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	network, addr := m.target()
 	conn, err := d.DialContext(ctx, network, addr)
 	if err == nil {
 		_ = conn.Close()
@@ -115,7 +109,7 @@ func (m tunnelModel) probe(ctx context.Context, d *sshdial.Dialer) diag.Diagnost
 		blamed = path.Root("remote_socket")
 	}
 	if errors.Is(err, sshdial.ErrForwardingDenied) {
-		return diag.NewAttributeErrorDiagnostic(blamed, "The SSH server does not forward", describe(err, ""))
+		return diag.NewAttributeErrorDiagnostic(blamed, "The SSH server does not forward", detail(err))
 	}
-	return diag.NewAttributeWarningDiagnostic(blamed, "The tunnel's target does not answer", describe(err, ""))
+	return diag.NewAttributeWarningDiagnostic(blamed, "The tunnel's target does not answer", detail(err))
 }

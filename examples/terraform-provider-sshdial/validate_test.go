@@ -22,15 +22,15 @@ func TestBadOrContradictoryArgumentsAreErrorsAtTheirAttribute(t *testing.T) {
 		args arguments
 		want string
 	}{
-		{byURI(""), ": Missing argument: Give host or uri"},
-		{byHost(arguments{"uri": "ssh://gate"}), "host: Conflicting"},
-		{byURI("gate").with(arguments{"user": "ann"}), "user: Conflicting"},
-		{byURI("gate").with(arguments{"port": "22"}), "port: Conflicting"},
-		{byURI("ssh://ann:hunter2@gate").with(arguments{"password": "hunter2"}), "password: Conflicting"},
-		{byURI("ssh://gate?knownhosts=/file").with(arguments{"host_key": key.Line()}), "host_key: Conflicting"},
-		{byURI("ssh://gate?sshauth=agent").with(arguments{"agent": "false"}), "agent: Conflicting"},
+		{byURI(""), "host: Invalid argument: give host or uri"},
+		{byHost(arguments{"uri": "ssh://gate"}), "host: Invalid argument: it cannot be used with"},
+		{byURI("gate").with(arguments{"user": "ann"}), "user: Invalid argument: it cannot be used with"},
+		{byURI("gate").with(arguments{"port": "22"}), "port: Invalid argument: it cannot be used with"},
+		{byURI("ssh://ann:hunter2@gate").with(arguments{"password": "hunter2"}), "password: Invalid argument: it cannot be used with"},
+		{byURI("ssh://gate?knownhosts=/file").with(arguments{"host_key": key.Line()}), "host_key: Invalid argument: it cannot be used with"},
+		{byURI("ssh://gate?sshauth=agent").with(arguments{"agent": "false"}), "agent: Invalid argument: it cannot be used with"},
 		{byURI("ssh://ann:hunter2@gate:port"), "uri: Invalid"},
-		{byURI("ssh://gate?keyfil=x"), "uri: Invalid.*\n\nHint: did you mean keyfile"},
+		{byURI("ssh://gate?keyfil=x"), "uri: Invalid.*did you mean keyfile"},
 		{byURI("ssh://gate/path"), "uri: Invalid"},
 		{byURI("ssh://gate?no_verify=1"), "uri: .*always checked"},
 		{byURI("ssh://gate?known_hosts_verify=auto"), "uri: .*always checked"},
@@ -48,9 +48,12 @@ func TestBadOrContradictoryArgumentsAreErrorsAtTheirAttribute(t *testing.T) {
 		{byHost(arguments{"certificate": cert, "private_key": pem}), "certificate: Invalid"},
 		{byHost(arguments{"bastion_password": "hunter2"}), "bastion_password: .*needs bastion_host"},
 		{byHost(arguments{"bastion_host": "b", "bastion_certificate": cert, "private_key": pem}), "bastion_certificate: Invalid"},
-		{byHost(arguments{"remote_host": "db"}), "remote_host: Conflicting"},
-		{byHost(arguments{"remote_port": "1"}), "remote_port: Conflicting"},
+		{byHost(arguments{"remote_host": "db"}), "remote_host: Invalid argument: it cannot be used with"},
+		{byHost(arguments{"remote_port": "1"}), "remote_port: Invalid argument: it cannot be used with"},
 		{byHost(arguments{"remote_socket": "db.sock"}), "remote_socket: Invalid"},
+		{byHost(arguments{"local_port": "0"}), "local_port: Invalid"},
+		{byHost(arguments{"local_host": "gate"}), "local_host: Invalid"},
+		{byHost(arguments{"port": "0", "timeout": "5"}), "port: Invalid.*\ntimeout: Invalid"},
 		{arguments{"host": "gate", "remote_host": "db"}, ": Missing argument: Give remote_host and remote_port"},
 		{arguments{"host": "gate", "remote_host": "/run/db", "remote_port": "1"}, "remote_host: Invalid"},
 	} {
@@ -88,6 +91,9 @@ func TestSecretsAreSensitive(t *testing.T) {
 				sensitive = append(sensitive, attribute.Name)
 			}
 		}
-		assert.ElementsMatch(t, []string{"uri", "password", "private_key", "bastion_password", "bastion_private_key"}, sensitive, name)
+		assert.ElementsMatch(t, []string{
+			"uri", "password", "private_key", "bastion_password", "bastion_private_key",
+			"private_key_passphrase", "bastion_private_key_passphrase", "proxy_user_password",
+		}, sensitive, name)
 	}
 }

@@ -1,0 +1,2 @@
+// Package tofutest runs the example providers under real OpenTofu, offline.
+package tofutest
