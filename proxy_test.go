@@ -1,9 +1,11 @@
 package sshdial_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -45,6 +47,24 @@ func TestRealProxiesCarryALoginAndAreNamedWhenTheyFail(t *testing.T) {
 			assert.NotRegexp(t, "firewall|hunter2|"+proxy.Password, fmt.Sprintf("%v %+v %#v %#v", err, failure, failure, cfg))
 		}
 	}
+}
+
+func TestWaitReadyStopsAtAProxysRules(t *testing.T) {
+	t.Parallel()
+	host, proxy := startSSHD(t), rig.StartHTTPProxy(t, 443)
+	ctx := within(t, patience)
+	err := newDialer(t, host.URI(), throughProxy(t, proxy.URL(proxy.Password), host)).WaitReady(ctx)
+	requireFailure(t, err, sshdial.StageConnect, nil, "does not allow a connection to "+host.Addr+" (HTTP status 403)")
+	assert.NoError(t, ctx.Err())
+}
+
+func TestASilentProxyIsNamedWhenTimeRunsOut(t *testing.T) {
+	t.Parallel()
+	host, url := startSSHD(t), "http://"+silent(t)
+	cfg := throughProxy(t, url, host)
+	cfg.Timeout = time.Second
+	failure := requireFailure(t, connect(t, host.URI(), cfg), sshdial.StageConnect, context.DeadlineExceeded, "the proxy "+url)
+	assert.NotContains(t, failure.Hint, "firewall")
 }
 
 func TestABadProxyURLIsNotRepeated(t *testing.T) {
