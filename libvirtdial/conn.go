@@ -2,6 +2,7 @@ package libvirtdial
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -10,26 +11,32 @@ import (
 	"github.com/sshdial/sshdial/internal/fault"
 )
 
-// A daemonConn smooths the end of a conn in two ways.
+// A daemonConn smooths the end of a conn in three ways.
 //
 // The daemon hangs up just after its reply to CONNECT_CLOSE, and virt-ssh-helper often exits without passing
 // that reply on. It is then supplied here, since the client's Disconnect would fail over a close that worked.
 //
 // go-libvirt does not close a conn that has ended, and this one would go on holding an SSH connection
 // or a local program. So it lets go of them by itself.
+//
+// go-libvirt drops the error that ends its reading, and reads on for ever if that is a temporary one,
+// as TCP's timeout is. So a loss is reported to onLoss, and never reads as temporary.
 type daemonConn struct {
 	net.Conn
+	host    string
 	release func() error
+	onLoss  func(cause error) // called once, with mu held, before Read returns the end
 
-	mu             sync.Mutex
+	mu             sync.Mutex // guards the fields below
 	sent, received framing
 	owed           []byte // the reply to a CONNECT_CLOSE that is still unanswered
 	ended          error
+	leaving        bool // the client has asked for the end
 	closed         bool
 }
 
-func newDaemonConn(conn net.Conn) *daemonConn {
-	return &daemonConn{Conn: conn, release: sync.OnceValue(conn.Close)}
+func newDaemonConn(conn net.Conn, host string, onLoss func(error)) *daemonConn {
+	return &daemonConn{Conn: conn, host: host, release: sync.OnceValue(conn.Close), onLoss: onLoss}
 }
 
 func (c *daemonConn) Read(p []byte) (int, error) {
@@ -49,16 +56,50 @@ func (c *daemonConn) Read(p []byte) (int, error) {
 		return n, err
 	}
 	if c.ended == nil {
-		c.ended = err
-		if _, exited := errors.AsType[*fault.ExitError](err); !exited && !errors.Is(err, io.EOF) || !c.received.between() {
-			c.owed = nil
-		}
+		c.noteEnd(err)
 	}
 	supplied := copy(p[n:], c.owed)
 	if c.owed = c.owed[supplied:]; n+supplied > 0 {
 		return n + supplied, nil
 	}
 	return 0, c.ended
+}
+
+// noteEnd records the first error that ended reading. c.mu must be held.
+func (c *daemonConn) noteEnd(err error) {
+	_, exited := errors.AsType[*fault.ExitError](err)
+	orderly := exited || errors.Is(err, io.EOF)
+	if !orderly || !c.received.between() {
+		c.owed = nil
+	}
+	c.ended = err
+	if errors.Is(err, net.ErrClosed) { // the Dialer was closed
+		return
+	}
+	loss := c.asLoss(err)
+	if !orderly {
+		c.ended = loss
+	}
+	if !c.leaving {
+		c.onLoss(loss)
+	}
+}
+
+// asLoss gives the end of any transport the form in which SSH reports a loss.
+func (c *daemonConn) asLoss(err error) error {
+	if errors.Is(err, fault.ErrConnectionLost) {
+		return err
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err
+	}
+	loss := fault.At(fault.Connect, c.host, err)
+	loss.Stage, loss.Hint = fault.Connect, "the next dial connects again"
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		loss.Err, loss.Hint = errors.New("the daemon hung up"), "it may have been stopped or restarted: see its log"
+	}
+	loss.Err = fmt.Errorf("%w: %w", fault.ErrConnectionLost, loss.Err)
+	return loss
 }
 
 func (c *daemonConn) Write(p []byte) (int, error) {
@@ -69,7 +110,7 @@ func (c *daemonConn) Write(p []byte) (int, error) {
 		c.sent.scan(p, func(h header) {
 			if h.Program == remoteProgram && h.Procedure == procClose && h.Type == typeCall {
 				h.Length, h.Type = headerSize, typeReply
-				c.owed = h.encode()
+				c.owed, c.leaving = h.encode(), true
 			}
 		})
 	}
@@ -89,7 +130,12 @@ func (c *daemonConn) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (c *daemonConn) CloseWrite() error { return closeWrite(c.Conn) }
+func (c *daemonConn) CloseWrite() error {
+	c.mu.Lock()
+	c.leaving = true
+	c.mu.Unlock()
+	return closeWrite(c.Conn)
+}
 
 func (c *daemonConn) Close() error {
 	c.mu.Lock()

@@ -47,7 +47,7 @@ func TestOnlyALostReplyToCloseIsSupplied(t *testing.T) {
 		"SSH connection lost": {call, event, event, fault.ErrConnectionLost},
 	} {
 		under := &scriptedConn{input: io.MultiReader(bytes.NewReader(c.received), iotest.ErrReader(c.end))}
-		conn := newDaemonConn(under)
+		conn := newDaemonConn(under, "kvm", func(error) {})
 		for piece := range slices.Chunk(c.sent, 5) {
 			_, err := conn.Write(piece)
 			require.NoError(t, err)

@@ -16,15 +16,19 @@ package libvirtdial
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"maps"
 	"net"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/setting"
 )
 
 const defaultTimeout = 30 * time.Second
@@ -37,9 +41,11 @@ type Dialer struct {
 	transport string
 	timeout   time.Duration
 	log       *slog.Logger
+	names     setting.Names
 	ssh       *sshdial.Dialer // nil unless SSH runs in this process
 	ways      []way
 	lastWay   *atomic.Int32 // the one that worked
+	lastLoss  *atomic.Pointer[error]
 	life      *lifetime
 }
 
@@ -47,23 +53,27 @@ type Dialer struct {
 // which may be nil, and checks syntax only. A parameter that cannot take effect is an error, or a warning
 // in cfg.Logger.
 //
-// Of cfg, the transports other than SSH use Timeout and Logger; tcp and tls also DialContext; tls also
-// Isolated, which then demands pkipath, and HostKeyStrict, which beats no_verify. They warn of the settings
-// that only SSH has: a program that counts on HostKeys should check that [Dialer.SSH] is not nil.
+// Of cfg, the transports other than SSH use Timeout, Logger and SettingNames; tcp and tls also DialContext and
+// KeepAlive; tls also Isolated, which then demands pkipath, and HostKeyStrict, which beats no_verify. They warn of
+// the settings that only SSH has: a program that counts on HostKeys should check that [Dialer.SSH] is not nil.
 // CommandFallback matters to [Dialer.SSH] only.
 func New(uri string, cfg *sshdial.Config) (*Dialer, error) {
 	cfg = cmp.Or(cfg, &sshdial.Config{})
+	names := setting.Names(maps.Clone(cfg.SettingNames))
 	u, err := parseURI(uri)
+	if err == nil {
+		err = fault.CheckNames(names)
+	}
 	if err != nil {
-		return nil, fault.At(fault.Config, u.hostName(), err)
+		return nil, fault.Reword(fault.At(fault.Config, u.hostName(), err), names)
 	}
 	d := &Dialer{
 		remoteURI: u.remoteName, host: u.hostName(), transport: u.transport,
-		timeout: cmp.Or(cfg.Timeout, defaultTimeout), log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
-		lastWay: new(atomic.Int32), life: newLifetime(),
+		timeout: cmp.Or(cfg.Timeout, defaultTimeout), log: fault.RewordLog(await.GuardLog(cfg.Logger), names), names: names,
+		lastWay: new(atomic.Int32), lastLoss: new(atomic.Pointer[error]), life: newLifetime(),
 	}
 	if err := d.plan(u, cfg); err != nil {
-		return nil, fault.At(fault.Config, d.host, err)
+		return nil, d.export(fault.At(fault.Config, d.host, err))
 	}
 	u.warnOfUnused(cfg, d.log)
 	return d, nil
@@ -73,7 +83,7 @@ func New(uri string, cfg *sshdial.Config) (*Dialer, error) {
 func (d *Dialer) plan(u libvirtURI, cfg *sshdial.Config) (err error) {
 	switch {
 	case cfg.Timeout < 0:
-		err = refusal("a negative Config.Timeout has no meaning", "")
+		err = fault.Errorf("a negative %s has no meaning", setting.Timeout)
 	case u.runsProgram():
 		d.ways, err = programWays(u, cfg, d.log)
 	case u.isSSH():
@@ -97,6 +107,11 @@ func (d *Dialer) Dial() (net.Conn, error) { return d.DialContext(context.Backgro
 // Config.Timeout, else 30 seconds, bounds what follows the SSH login. The conn outlives ctx, and frees
 // its resources as soon as Read has met its end.
 func (d *Dialer) DialContext(ctx context.Context) (net.Conn, error) {
+	conn, err := d.dial(ctx)
+	return conn, d.export(err)
+}
+
+func (d *Dialer) dial(ctx context.Context) (net.Conn, error) {
 	ctx, leave, err := d.life.enter(ctx)
 	if err != nil {
 		return nil, fault.At(fault.Connect, d.host, err)
@@ -104,18 +119,43 @@ func (d *Dialer) DialContext(ctx context.Context) (net.Conn, error) {
 	defer leave()
 	a := attempt{host: d.host, life: d.life}
 	if d.ssh != nil {
-		a.link = client.Of(d.ssh)
-		if err := a.link.Ready(ctx); err != nil {
+		a.ssh = client.Of(d.ssh)
+		if err := a.ssh.Ready(ctx); err != nil {
 			return nil, err
 		}
-		a.host = a.link.Name()
+		a.host = a.ssh.Name()
 	}
 	conn, worked, err := d.search(ctx, a, int(d.lastWay.Load()))
 	if err != nil {
 		return nil, err
 	}
 	d.lastWay.Store(int32(worked))
-	return newDaemonConn(conn), nil
+	d.lastLoss.Store(nil)
+	return newDaemonConn(conn, a.host, func(cause error) { d.lastLoss.Store(&cause) }), nil
+}
+
+// LastError says why a conn of the Dialer was lost most recently. Ask it when a call of go-libvirt fails,
+// since that says only "procedure interrupted" or "invalid argument". The error matches
+// [sshdial.ErrConnectionLost] on every transport, also when it was the daemon that hung up.
+//
+// It is nil if no conn has been lost since the last Dial that succeeded. Disconnect and Close are no loss.
+func (d *Dialer) LastError() error {
+	if cause := d.lastLoss.Load(); cause != nil {
+		return fault.Reword(*cause, d.names)
+	}
+	return nil
+}
+
+// export is the boundary of the API. It words err in the program's terms,
+// or panics if err carries a panic of one of the program's own functions.
+func (d *Dialer) export(err error) error {
+	if d.ssh != nil {
+		return client.Of(d.ssh).Export(err)
+	}
+	if p, ok := errors.AsType[*await.Panic](err); ok {
+		panic(p.Value)
+	}
+	return fault.Reword(err, d.names)
 }
 
 // RemoteURI returns the name to give go-libvirt's ConnectToURI: the URI without its transport, its host
@@ -135,8 +175,9 @@ func (d *Dialer) Diagnose(ctx context.Context) sshdial.Report {
 	}
 	var report sshdial.Report
 	for _, step := range client.Of(d.ssh).Diagnose(ctx, func(ctx context.Context, trial *client.Client) (string, error) {
-		return d.reach(ctx, attempt{host: trial.Name(), life: d.life, link: trial})
+		return d.reach(ctx, attempt{host: trial.Name(), life: d.life, ssh: trial})
 	}) {
+		step.Err = d.export(step.Err)
 		report.Steps = append(report.Steps, sshdial.Step(step))
 	}
 	return report
@@ -153,7 +194,7 @@ func (d *Dialer) diagnoseWithoutSSH(ctx context.Context) sshdial.Report {
 	if detail, err := d.reach(ctx, attempt{host: d.host, life: d.life, trace: passed}); err != nil {
 		stage := fault.At(fault.Open, d.host, err).Stage
 		steps = slices.DeleteFunc(steps, func(step sshdial.Step) bool { return step.Stage == stage })
-		steps = append(steps, sshdial.Step{Stage: stage, Host: d.host, Took: time.Since(began), Err: err})
+		steps = append(steps, sshdial.Step{Stage: stage, Host: d.host, Took: time.Since(began), Err: d.export(err)})
 	} else {
 		passed(fault.Open, detail)
 	}

@@ -9,38 +9,31 @@ import (
 	"io"
 	"net"
 	"strconv"
+	"time"
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/setting"
+	"github.com/sshdial/sshdial/internal/tcp"
 )
 
 const (
 	tcpPort = 16509
 	tlsPort = 16514
+
+	defaultKeepAlive = 15 * time.Second
+	keepAliveCount   = 3
 )
 
 // networkWays returns the one way of the transports tcp and tls.
 func networkWays(u libvirtURI, cfg *sshdial.Config) ([]way, error) {
-	dial := cfg.DialContext
-	if dial == nil {
-		dial = new(net.Dialer).DialContext
-	}
-	port := tcpPort
+	to := endpoint{host: u.Host(), port: cmp.Or(u.Port(), tcpPort), dial: cfg.DialContext, keepAlive: cmp.Or(cfg.KeepAlive, defaultKeepAlive)}
 	if u.transport == "tls" {
-		port = tlsPort
+		to.port = cmp.Or(u.Port(), tlsPort)
 	}
-	addr := net.JoinHostPort(u.Host(), strconv.Itoa(cmp.Or(u.Port(), port)))
-	connect := func(ctx context.Context, a attempt) (net.Conn, error) {
-		conn, err := await.Call(ctx, await.Grace, func() (net.Conn, error) { return dial(ctx, "tcp", addr) }, func(late net.Conn) { _ = late.Close() })
-		if err != nil {
-			return nil, connectFailure(ctx, err)
-		}
-		a.passed(fault.Connect, addr)
-		return a.life.own(conn), nil
-	}
-	w := way{means: u.transport, target: addr, open: connect, hint: fmt.Sprintf(
-		"check that libvirt listens there (libvirtd-%s.socket or virtproxyd-%[1]s.socket), or write %s+ssh:// to go through SSH", u.transport, u.driver)}
+	w := way{means: u.transport, target: to.addr(), open: to.connect, hint: fmt.Sprintf(
+		"check that libvirt listens there (libvirtd-%s.socket or virtproxyd-%[1]s.socket), or %s", u.transport, u.sshInstead())}
 	if u.transport == "tcp" {
 		return []way{w}, nil
 	}
@@ -49,16 +42,54 @@ func networkWays(u libvirtURI, cfg *sshdial.Config) ([]way, error) {
 		// Read at each dial, since certificates are renewed.
 		config, err := files.config()
 		if err != nil {
-			return nil, &fault.Error{Stage: fault.Config, Err: err, Hint: fmt.Sprintf(
-				"give pkipath= a folder with cacert.pem, clientcert.pem and clientkey.pem, or write %s+ssh:// to go through SSH", u.driver)}
+			return nil, &fault.Error{Stage: fault.Config, Err: err,
+				Hint: "give pkipath= a folder with cacert.pem, clientcert.pem and clientkey.pem, or " + u.sshInstead()}
 		}
-		conn, err := connect(ctx, a)
+		conn, err := to.connect(ctx, a)
 		if err != nil {
 			return nil, err
 		}
-		return startTLS(ctx, a, conn, config)
+		conn, err = startTLS(ctx, a, conn, config)
+		if e, ok := errors.AsType[*fault.Error](err); ok && e.Hint != "" && u.impliesTLS() {
+			err = fault.WithHint(e, fault.HintOf(e).Or(fault.Try("%s", u.sshInstead())))
+		}
+		return conn, err
 	}
 	return []way{w}, err
+}
+
+// An endpoint is a daemon's TCP port, and how to reach it.
+type endpoint struct {
+	host      string
+	port      int
+	dial      sshdial.DialFunc // the program's; may be nil
+	keepAlive time.Duration    // negative: off
+}
+
+func (e endpoint) addr() string { return net.JoinHostPort(e.host, strconv.Itoa(e.port)) }
+
+func (e endpoint) connect(ctx context.Context, a attempt) (net.Conn, error) {
+	conn, err := await.Call(ctx, await.Grace, func() (net.Conn, error) { return e.open(ctx) }, func(late net.Conn) { _ = late.Close() })
+	if err != nil {
+		return nil, connectFailure(ctx, err)
+	}
+	if socket, ok := conn.(*net.TCPConn); ok && e.keepAlive > 0 {
+		// go-libvirt's calls have no timeout, so nothing else would end one on a host that has fallen silent.
+		tcp.Watch(socket, e.keepAlive, keepAliveCount)
+	}
+	a.passed(fault.Connect, e.addr())
+	return a.life.own(conn), nil
+}
+
+func (e endpoint) open(ctx context.Context) (net.Conn, error) {
+	if e.dial == nil {
+		return tcp.Dial(ctx, e.host, e.port, tcp.Options{})
+	}
+	conn, err := e.dial(ctx, "tcp", e.addr())
+	if conn == nil && err == nil {
+		err = fault.At(fault.Config, "", fault.Errorf("%s returned neither a connection nor an error", setting.DialContext))
+	}
+	return conn, err
 }
 
 func startTLS(ctx context.Context, a attempt, conn net.Conn, config *tls.Config) (net.Conn, error) {

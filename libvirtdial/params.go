@@ -3,12 +3,14 @@ package libvirtdial
 import (
 	"cmp"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/setting"
 )
 
 // clientParams returns the parameters that never go to the daemon.
@@ -73,24 +75,49 @@ func (u libvirtURI) skipsVerification(cfg *sshdial.Config) bool {
 	return off && u.transport == "tls" && cfg.HostKeyPolicy != sshdial.HostKeyStrict
 }
 
-// unusedFields names what cfg sets in vain, since u's transport is not SSH.
-func (u libvirtURI) unusedFields(cfg *sshdial.Config) (names []string) {
+// unusedSettings returns what cfg sets in vain, since u's transport is not SSH.
+func (u libvirtURI) unusedSettings(cfg *sshdial.Config) settingList {
 	if u.isSSH() {
 		return nil
 	}
 	isTLS := u.transport == "tls"
-	for name, unused := range map[string]bool{
-		"Auth": len(cfg.Auth) > 0, "HostKeys": len(cfg.HostKeys) > 0, "KnownHostsFiles": len(cfg.KnownHostsFiles) > 0,
-		"ConfigFile": cfg.ConfigFile != "", "Options": len(cfg.Options) > 0, "KeepAlive": cfg.KeepAlive != 0,
-		"HostKeyPolicy": cfg.HostKeyPolicy != sshdial.HostKeyDefault && (!isTLS || cfg.HostKeyPolicy != sshdial.HostKeyStrict),
-		"DialContext":   cfg.DialContext != nil && !isTLS && u.transport != "tcp",
-	} {
-		if unused {
-			names = append(names, name)
+	isLocal := !isTLS && u.transport != "tcp"
+	return whichAreSet(map[setting.API]bool{
+		setting.Auth: len(cfg.Auth) > 0, setting.HostKeys: len(cfg.HostKeys) > 0, setting.KnownHostsFiles: len(cfg.KnownHostsFiles) > 0,
+		setting.ConfigFile: cfg.ConfigFile != "", setting.Options: len(cfg.Options) > 0,
+		setting.HostKeyPolicy: cfg.HostKeyPolicy != sshdial.HostKeyDefault && (!isTLS || cfg.HostKeyPolicy != sshdial.HostKeyStrict),
+		setting.KeepAlive:     cfg.KeepAlive != 0 && isLocal,
+		setting.DialContext:   cfg.DialContext != nil && isLocal,
+	})
+}
+
+// A settingList is a setting.Setting that reads "A, B".
+type settingList []setting.API
+
+// whichAreSet returns the settings that map to true, in a fixed order.
+func whichAreSet(isSet map[setting.API]bool) (list settingList) {
+	for _, s := range slices.Sorted(maps.Keys(isSet)) {
+		if isSet[s] {
+			list = append(list, s)
 		}
 	}
-	slices.Sort(names)
-	return names
+	return list
+}
+
+// Name implements setting.Setting.
+func (l settingList) Name(names setting.Names) (string, bool) {
+	var words []string
+	for _, s := range l {
+		name, _ := s.Name(names)
+		words = append(words, name)
+	}
+	return strings.Join(words, ", "), true
+}
+
+// String returns the list under its Go names.
+func (l settingList) String() string {
+	text, _ := l.Name(nil)
+	return text
 }
 
 // warnOfUnused logs each part of the URI and of cfg that has no effect. They are no error, since virsh
@@ -113,8 +140,8 @@ func (u libvirtURI) warnOfUnused(cfg *sshdial.Config, log *slog.Logger) {
 	if u.User() != "" && !u.isSSH() {
 		log.Warn("the URI's user has no effect")
 	}
-	if names := u.unusedFields(cfg); len(names) > 0 {
-		log.Warn("settings for SSH have no effect on this transport", "settings", strings.Join(names, ", "))
+	if unused := u.unusedSettings(cfg); unused != nil {
+		log.Warn("settings for SSH have no effect on this transport", "settings", unused)
 	}
 	if u.skipsVerification(cfg) {
 		log.Warn("the server's certificate is not checked, since the URI says no_verify")

@@ -20,6 +20,7 @@ import (
 	"github.com/sshdial/sshdial/internal/account"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/setting"
 )
 
 // A pkiLayout is one place for libvirt's certificates.
@@ -63,7 +64,10 @@ func newPKI(u libvirtURI, cfg *sshdial.Config) (p pki, err error) {
 	case !cfg.Isolated:
 		p.layouts = defaultLayouts(account.Home(), os.Geteuid() == 0)
 	case !p.noVerify:
-		err = refusal("Config.Isolated rules out libvirt's default certificate folders", "add pkipath= to the URI, or use +ssh to go through SSH")
+		err = &fault.Error{
+			Err:  fault.Errorf("%s rules out libvirt's default certificate folders", setting.Isolated),
+			Hint: "add pkipath= to the URI, or " + u.sshInstead(),
+		}
 	}
 	return p, err
 }

@@ -3,8 +3,10 @@ package libvirtdial
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/sshdial/sshdial/internal/hostkey"
 	"github.com/sshdial/sshdial/internal/netcat"
 	"github.com/sshdial/sshdial/internal/route"
+	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/shell"
 	"github.com/sshdial/sshdial/internal/stream"
 )
@@ -26,8 +29,9 @@ func programWays(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (_ []way, 
 	program := u.param("command")
 	switch {
 	case !cfg.AllowURICommand:
-		return nil, refusal("command= and +ext run a local program, which is not allowed",
-			"set Config.AllowURICommand if whoever writes the URI may run programs here")
+		return nil, fault.Hinted(errors.New("command= and +ext run a local program, which is not allowed"), fault.Advise("",
+			fault.Try("use +ssh without command="),
+			fault.Try("set %s if whoever writes the URI may run programs here", setting.AllowURICommand)))
 	case program == "":
 		return nil, refusal("the transport ext needs a program", "add command= to the URI")
 	}
@@ -73,11 +77,11 @@ func saidSoFar(conn net.Conn) string {
 
 // sshArgs returns the arguments that virsh gives ssh, and options for what virsh has no parameter for.
 func sshArgs(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (args []string, _ error) {
-	if len(cfg.HostKeys) > 0 || cfg.DialContext != nil {
-		return nil, refusal("the program in command= cannot be held to Config.HostKeys or Config.DialContext", "remove command=, and SSH runs in this process")
+	if bypassed := whichAreSet(map[setting.API]bool{setting.HostKeys: len(cfg.HostKeys) > 0, setting.DialContext: cfg.DialContext != nil}); bypassed != nil {
+		return nil, &fault.Error{Err: fault.Errorf("the program in command= cannot be held to %s", bypassed), Hint: "remove command=, and SSH runs in this process"}
 	}
-	if len(cfg.Auth) > 0 || cfg.Isolated {
-		log.Warn("Config.Auth and Config.Isolated have no effect on the program in command=", "host", u.hostName())
+	if unused := whichAreSet(map[setting.API]bool{setting.Auth: len(cfg.Auth) > 0, setting.Isolated: cfg.Isolated}); unused != nil {
+		log.Warn("settings have no effect on the program in command=", "host", u.hostName(), "settings", unused)
 	}
 	r := route.Request{Config: route.Choices{KnownHosts: cfg.KnownHostsFiles, Policy: map[sshdial.HostKeyPolicy]*hostkey.Policy{
 		sshdial.HostKeyStrict: new(hostkey.Strict), sshdial.HostKeyAcceptNew: new(hostkey.AcceptNew), sshdial.HostKeyInsecureIgnore: new(hostkey.Ignore),
@@ -101,7 +105,12 @@ func sshArgs(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (args []string
 		args = append(args, "-F", cfg.ConfigFile)
 	}
 	args = append(args, "-T", "-e", "none")
-	for _, option := range append(r.VirshOptions(), cfg.Options...) {
+	options := append(r.VirshOptions(), cfg.Options...)
+	if batch := "BatchMode=yes"; cfg.Prompt.Trust == nil && cfg.Prompt.Secret == nil && !slices.Contains(options, batch) {
+		// The program has nobody to ask, so ssh must not wait for an answer. Being last, this yields to Options.
+		options = append(options, batch)
+	}
+	for _, option := range options {
 		args = append(args, "-o", option)
 	}
 	script, err := remoteScript(u)

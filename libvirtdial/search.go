@@ -1,10 +1,10 @@
 package libvirtdial
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"slices"
 	"strings"
@@ -35,7 +35,7 @@ func (w way) String() string {
 type attempt struct {
 	host  string
 	life  *lifetime
-	link  *client.Client            // nil unless SSH runs in this process
+	ssh   *client.Client            // nil unless SSH runs in this process
 	trace func(fault.Stage, string) // may be nil
 }
 
@@ -70,8 +70,8 @@ func (d *Dialer) search(ctx context.Context, a attempt, first int) (net.Conn, in
 			return conn, i, nil
 		}
 		failure := fault.At(fault.Open, a.host, err)
-		d.log.Debug("no libvirt this way", "host", a.host, "way", w.String(), "error", failure.Error())
-		if a.link != nil && w.lostSSH(failure) {
+		d.log.Debug("no libvirt this way", "host", a.host, "way", w.String(), "error", failure)
+		if a.ssh != nil && w.lostSSH(failure) {
 			return nil, 0, failure
 		}
 		if answers = append(answers, answer{w, failure}); ctx.Err() != nil {
@@ -80,7 +80,7 @@ func (d *Dialer) search(ctx context.Context, a attempt, first int) (net.Conn, in
 	}
 	for i, failed := range answers {
 		if failed.forwards && ctx.Err() == nil {
-			answers[i].err = fault.At(fault.Open, a.host, a.link.InspectSocket(ctx, failed.target, failed.err))
+			answers[i].err = fault.At(fault.Open, a.host, a.ssh.InspectSocket(ctx, failed.target, failed.err))
 		}
 	}
 	return nil, 0, unreachable(answers)
@@ -125,26 +125,36 @@ func unreachable(answers []answer) error {
 	last := answers[len(answers)-1]
 	text := strings.Join(texts, " ")
 	slices.Reverse(causes) // Timeout goes by the first cause that can tell, and only the last way can have timed out
-	return &fault.Error{
-		Stage: last.err.Stage, Host: last.err.Host,
-		Err:  fault.Worded("cannot reach libvirt: "+text, causes...),
-		Hint: hintFor(last, text),
-	}
+	failure := &fault.Error{Stage: last.err.Stage, Host: last.err.Host, Err: fault.Worded("cannot reach libvirt: "+text, causes...)}
+	return fault.WithHint(failure, hintFor(answers))
 }
 
-// hintFor goes by text, since that is all that a remote program gives.
-func hintFor(last answer, said string) string {
-	switch said = strings.ToLower(said); {
-	case errors.Is(last.err, context.Canceled), errors.Is(last.err, net.ErrClosed):
-		return ""
-	case last.hint != "":
-		return cmp.Or(last.err.Hint, last.hint)
-	case strings.Contains(said, "permission denied"), strings.Contains(said, "no permission"):
-		return "add the user to the group that owns libvirt's socket, usually libvirt"
-	case errors.Is(last.err, netcat.ErrNoProgram) && !strings.Contains(said, "does not exist") && !strings.Contains(said, "no such file"):
-		return "install OpenBSD's nc or socat on the server, or allow forwarding in its sshd_config"
-	case errors.Is(last.err, errNotLibvirt):
-		return "check that the socket is libvirt's, and that no login script or forced command writes to standard output"
+func hintFor(answers []answer) fault.Hint {
+	last := answers[len(answers)-1]
+	anyIs := func(target error, words string) bool {
+		return slices.ContainsFunc(answers, func(a answer) bool { return errors.Is(a.err, target) || a.programSaid(words) })
 	}
-	return "check that libvirtd or the driver's daemon, such as virtqemud, is running there, and give socket= if it listens elsewhere"
+	try := func(remedy string) fault.Hint { return fault.Advise("", fault.Try("%s", remedy)) }
+	switch {
+	case errors.Is(last.err, context.Canceled), errors.Is(last.err, net.ErrClosed):
+		return fault.Hint{}
+	case last.hint != "" && last.err.Hint != "":
+		return fault.HintOf(last.err)
+	case last.hint != "":
+		return try(last.hint)
+	case anyIs(fs.ErrPermission, "permission denied"):
+		return try("add the user to the group that owns libvirt's socket, usually libvirt")
+	case errors.Is(last.err, netcat.ErrNoProgram) && !anyIs(fs.ErrNotExist, "no such file"):
+		return try("install OpenBSD's nc or socat on the server, or allow forwarding in its sshd_config")
+	case errors.Is(last.err, errNotLibvirt):
+		return try("check that the socket is libvirt's, and that no login script or forced command writes to standard output")
+	}
+	return try("check that libvirtd or the driver's daemon, such as virtqemud, is running there, and give socket= if it listens elsewhere")
+}
+
+// programSaid reports whether a program on the server, such as the helper, failed with these lower-case words.
+// Its standard error is all that tells why.
+func (a answer) programSaid(words string) bool {
+	exit, exited := errors.AsType[*fault.ExitError](a.err)
+	return exited && strings.Contains(strings.ToLower(string(exit.Stderr)), words)
 }

@@ -2,14 +2,15 @@ package libvirtdial
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"slices"
 	"strings"
 
 	"github.com/sshdial/sshdial/internal/client"
+	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/netcat"
 	"github.com/sshdial/sshdial/internal/shell"
 )
@@ -23,7 +24,7 @@ func sshWays(u libvirtURI) []way {
 		forwards, relays = append(forwards, forwardWay(socket)), append(relays, relayWay(u, socket))
 	}
 	native := []way{{means: helper, open: func(ctx context.Context, a attempt) (net.Conn, error) {
-		return a.link.DialScript(ctx, shell.Script(helperScript(u)+"echo not installed >&2; exit 127"))
+		return a.ssh.DialScript(ctx, shell.Script(helperScript(u)+"echo not installed >&2; exit 127"))
 	}}}
 	switch {
 	case u.proxy == "native":
@@ -65,8 +66,8 @@ type remoteSocket struct {
 
 func (u libvirtURI) remoteSockets() (sockets []remoteSocket) {
 	if u.session && u.param("socket") == "" {
-		return []remoteSocket{{"the session's socket", func(ctx context.Context, l *client.Client) (string, error) {
-			return findSessionSocket(ctx, l, u.socketNames())
+		return []remoteSocket{{"the session's socket", func(ctx context.Context, server *client.Client) (string, error) {
+			return findSessionSocket(ctx, server, u.socketNames())
 		}}}
 	}
 	for _, path := range u.socketsIn(systemFolder) {
@@ -77,11 +78,11 @@ func (u libvirtURI) remoteSockets() (sockets []remoteSocket) {
 
 func forwardWay(socket remoteSocket) way {
 	return way{means: "forwarding", target: socket.name, forwards: true, open: func(ctx context.Context, a attempt) (net.Conn, error) {
-		path, err := socket.path(ctx, a.link)
+		path, err := socket.path(ctx, a.ssh)
 		if err != nil {
 			return nil, err
 		}
-		return a.link.DialForward(ctx, "unix", path)
+		return a.ssh.DialForward(ctx, "unix", path)
 	}}
 }
 
@@ -91,17 +92,17 @@ func relayWay(u libvirtURI, socket remoteSocket) way {
 		means, programs = name, []netcat.Program{netcat.Netcat(name)}
 	}
 	return way{means: means, target: socket.name, open: func(ctx context.Context, a attempt) (net.Conn, error) {
-		path, err := socket.path(ctx, a.link)
+		path, err := socket.path(ctx, a.ssh)
 		if err != nil {
 			return nil, err
 		}
-		return netcat.DialUnverified(ctx, a.link.Pool, "unix", path, programs...)
+		return netcat.DialUnverified(ctx, a.ssh.Pool, "unix", path, programs...)
 	}}
 }
 
 // findSessionSocket looks in the runtime folder. A login without PAM does not name it, so its usual
 // place is tried too, and then libvirt's own fallback.
-func findSessionSocket(ctx context.Context, l *client.Client, names []string) (string, error) {
+func findSessionSocket(ctx context.Context, server *client.Client, names []string) (string, error) {
 	const mark = "sshdial-socket=" // sets the answer apart from what login scripts print
 	var words []string
 	for _, name := range names {
@@ -109,7 +110,7 @@ func findSessionSocket(ctx context.Context, l *client.Client, names []string) (s
 	}
 	script := fmt.Sprintf(`for d in "${XDG_RUNTIME_DIR:-/run/user/$(id -u)}" "${XDG_CACHE_HOME:-$HOME/.cache}"; do for n in %s; do `+
 		`if [ -S "$d/libvirt/$n" ]; then printf %%s "%s$d/libvirt/$n"; exit; fi; done; done`, strings.Join(words, " "), mark)
-	conn, err := l.DialScript(ctx, shell.Script(script))
+	conn, err := server.DialScript(ctx, shell.Script(script))
 	if err != nil {
 		return "", err
 	}
@@ -123,7 +124,7 @@ func findSessionSocket(ctx context.Context, l *client.Client, names []string) (s
 	}
 	_, path, found := strings.Cut(string(output), mark)
 	if !found {
-		return "", errors.New("it does not exist in the user's runtime folder")
+		return "", fault.Worded("it does not exist in the user's runtime folder", fs.ErrNotExist)
 	}
 	return path, nil
 }

@@ -72,6 +72,19 @@ func (u *libvirtURI) readScheme() error {
 	return nil
 }
 
+// sshInstead is the remedy for someone who meant SSH, as terraform-provider-libvirt's users do by driver://host.
+func (u libvirtURI) sshInstead() string {
+	remedy := "write " + u.driver + "+ssh:// to go through SSH"
+	if u.impliesTLS() {
+		remedy += " (" + u.driver + ":// with a host means TLS, as it does to virsh)"
+	}
+	return remedy
+}
+
+func (u libvirtURI) impliesTLS() bool {
+	return u.transport == "tls" && !strings.Contains(u.Scheme(), "+")
+}
+
 func (u libvirtURI) isSSH() bool { return route.IsSSH(u.transport) }
 
 // runsProgram reports whether the connection is a local program's input and output.

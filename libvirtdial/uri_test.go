@@ -98,8 +98,8 @@ func TestEachTransportDialsTheRemoteHostEvenAfterRemoteURI(t *testing.T) {
 func TestSettingsForSSHAreWarnedOfOnOtherTransports(t *testing.T) {
 	t.Parallel()
 	for uri, want := range map[string]string{
-		"qemu+tcp://kvm/system": `settings="HostKeyPolicy, HostKeys, Options"`,
-		"qemu+tls://kvm/system": `settings="HostKeys, Options"`,
+		"qemu+tcp://kvm/system": `settings="Config.HostKeyPolicy, Config.HostKeys, Config.Options"`,
+		"qemu+tls://kvm/system": `settings="Config.HostKeys, Config.Options"`,
 	} {
 		var log rig.Transcript
 		newDialer(t, uri, &sshdial.Config{
