@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sshdial/sshdial"
 )
 
 // Args holds what the user wrote, by the names of [Arguments]. An empty value counts as unset, as in a
@@ -84,6 +86,10 @@ func (a Args) port(name string) int {
 		return 0
 	}
 	return int(port)
+}
+
+func (a Args) systemSSH() sshdial.SystemSSH {
+	return map[string]sshdial.SystemSSH{"fallback": sshdial.SystemSSHFallback, "always": sshdial.SystemSSHAlways}[strings.ToLower(a["system_ssh"])]
 }
 
 func (a Args) timeout() time.Duration {

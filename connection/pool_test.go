@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strings"
 	"sync"
 	"testing"
 
@@ -154,5 +153,5 @@ func TestEachFailureBlamesAnArgumentInTheUsersTerms(t *testing.T) {
 	_, err := newPool(t).DialFunc(loginTo("", strict))(t.Context(), "tcp", web)
 	require.ErrorIs(t, err, sshdial.ErrForwardingDenied)
 	assert.NotRegexp(t, rig.GoNameOrFlag, err.Error())
-	assert.False(t, strings.Contains(err.Error(), "socat"), "no argument turns that on: %v", err)
+	assert.NotContains(t, err.Error(), "socat", "no argument turns that on")
 }

@@ -20,12 +20,13 @@ const bastionPrefix = "bastion_"
 // A server holds all that decides how one SSH server is reached, with defaults filled in.
 // Two that are equal, and are reached through the same bastion, share a login.
 type server struct {
-	prefix                  string // of its arguments' names
-	uri                     sshdial.URI
-	fromURI                 bool // the user wrote uri, so ssh_config applies
-	timeout                 time.Duration
-	proxyURL                secret
-	proxyCommand, systemSSH string
+	prefix       string // of its arguments' names
+	uri          sshdial.URI
+	fromURI      bool // the user wrote uri, so ssh_config applies
+	timeout      time.Duration
+	proxyURL     secret
+	proxyCommand string
+	systemSSH    sshdial.SystemSSH
 
 	password, privateKey, passphrase secret
 	certificate                      string
@@ -74,7 +75,7 @@ func (a Args) server(prefix string) server {
 	return server{
 		prefix:  prefix,
 		uri:     sshdial.URI{}.WithHost(a[prefix+"host"]).WithUser(cmp.Or(a[prefix+"user"], "root")).WithPort(a.port(prefix + "port")),
-		timeout: a.timeout(), systemSSH: strings.ToLower(a["system_ssh"]),
+		timeout: a.timeout(), systemSSH: a.systemSSH(),
 
 		password: newSecret(a[prefix+"password"]), privateKey: newSecret(a[prefix+"private_key"]),
 		passphrase: newSecret(a[prefix+"private_key_passphrase"]), certificate: a[prefix+"certificate"],
@@ -115,6 +116,7 @@ func (s server) config(bastion *sshdial.Dialer) (cfg *sshdial.Config, err error)
 	cfg = &sshdial.Config{
 		Auth: s.credentials(), HostKeys: pins(s.hostKey), HostKeyPolicy: sshdial.HostKeyStrict,
 		Isolated:     !s.fromURI, // as a connection block is
+		SystemSSH:    s.systemSSH,
 		SettingNames: s.settingNames(),
 	}
 	if s.acceptNew {

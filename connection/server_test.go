@@ -79,3 +79,19 @@ func TestBastionHostTakesThePlaceOfProxyJump(t *testing.T) {
 	})))
 	assert.Equal(t, 2, server.Logins())
 }
+
+func TestSystemSSHReachesWhatOnlySSHCanUnderTheSameRules(t *testing.T) {
+	rig.SkipOnWindows(t, "ssh cannot be given a key's text there")
+	t.Parallel()
+	server := rig.StartSSHD(t, rig.SSHDConfig{Lines: []string{"KexAlgorithms sntrup761x25519-sha512@openssh.com"}})
+	bastion, socks, target := rig.StartSSHD(t, rig.SSHDConfig{}), rig.StartSOCKSProxy(t), rig.Echo(t, "tcp")
+	stranger := rig.NewKey(t, rig.Ed25519)
+	for _, mode := range []string{"fallback", "always"} {
+		args := with(loginTo("", server), Args{"system_ssh": mode})
+		echo(t, newPool(t), with(args, loginTo("bastion_", bastion), through(socks)), target)
+		requireBlames(t, connect(t, with(args, Args{"host_key": stranger.Line()})), "host_key", "update host_key")
+		requireBlames(t, connect(t, with(args, Args{"host_key": ""})), "host", "unknown")
+		requireBlames(t, connect(t, with(args, Args{"private_key": string(stranger.PEM)})), "private_key", "refused")
+	}
+	assert.Equal(t, []int{2, 2}, []int{bastion.Logins(), server.Logins()})
+}

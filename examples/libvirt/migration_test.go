@@ -10,6 +10,7 @@ import (
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/rig"
+	"github.com/sshdial/sshdial/libvirtdial"
 )
 
 // These URIs are written for terraform-provider-libvirt.
@@ -60,5 +61,35 @@ func TestTheProvidersSpellingsAreTaken(t *testing.T) {
 	for _, off := range []string{"0", "false"} {
 		_, err := list(withKey+"&no_verify="+off, cfg)
 		assert.ErrorIs(t, err, sshdial.ErrHostKeyUnknown)
+	}
+}
+
+func TestSSHCmdReachesWhatOnlySSHCanOnceTheProgramAllowsIt(t *testing.T) {
+	rig.SkipOnWindows(t, "ssh cannot be given a key's text there")
+	t.Parallel()
+	libvirtd := rig.StartLibvirtd(t, rig.LibvirtdConfig{})
+	for policy, mode := range map[string]sshdial.SystemSSH{"": sshdial.SystemSSHFallback, noForwarding: sshdial.SystemSSHAlways} {
+		host := rig.StartSSHD(t, rig.SSHDConfig{RunDir: libvirtd.RunDir(), Lines: []string{"KexAlgorithms sntrup761x25519-sha512@openssh.com", policy}})
+		relay := rig.StartRelay(t, host.Addr)
+		uri, cfg := strings.Replace(host.URIAt(relay.Addr), "ssh:", "test+sshcmd:", 1)+"/default", login(host)
+		_, err := list(uri, cfg)
+		require.ErrorContains(t, err, "SystemSSH")
+
+		cfg.SystemSSH = mode
+		d, err := libvirtdial.New(uri, cfg)
+		require.NoError(t, err)
+		client, err := connect(d)
+		require.NoError(t, err)
+		_, err = client.DomainLookupByName("test")
+		require.NoError(t, err)
+
+		relay.Reset()
+		requireLoss(t, d, client, "connection lost")
+		client, err = connect(d)
+		require.NoError(t, err)
+		require.NoError(t, client.Disconnect())
+		assert.Equal(t, 2, host.Logins())
+		require.NoError(t, d.Diagnose(t.Context()).Err())
+		require.NoError(t, d.Close())
 	}
 }

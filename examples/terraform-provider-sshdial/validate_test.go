@@ -61,6 +61,7 @@ func TestBadOrContradictoryArgumentsAreErrorsAtTheirAttribute(t *testing.T) {
 		assert.Regexp(t, "^"+c.want, got)
 		assert.NotContains(t, got, "hunter2")
 	}
+	assert.Regexp(t, "^port: Invalid", p.validate("sshdial_proxy", arguments{"host": "gate", "port": "0"}))
 	assert.Empty(t, p.validate("sshdial_tunnel", arguments{"host": "[::1]", "remote_host": "::1", "remote_port": "1"}))
 }
 

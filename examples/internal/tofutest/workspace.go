@@ -21,7 +21,7 @@ import (
 	"github.com/sshdial/sshdial/internal/rig"
 )
 
-// LogFile, in the workspace, gets the providers' log at debug level.
+// LogFile is the file in the workspace that gets the providers' log at debug level.
 const LogFile = "provider.log"
 
 const (
