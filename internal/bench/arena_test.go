@@ -145,18 +145,23 @@ func (a *arena) tunnel(name string, flags ...string) contender {
 	return c
 }
 
-// contenders are logged in, and dial the service.
-func (a *arena) contenders() []contender {
+// inProcess returns the contenders that need no other program.
+func (a *arena) inProcess() []contender {
 	d, client := a.sshdial(), a.stock()
 	require.NoError(a.b, d.Connect(a.b.Context()))
 	a.b.Cleanup(func() { _, _ = d.Close(), client.Close() })
 	return []contender{
 		{"sshdial", func() (net.Conn, error) { return d.Dial("tcp", a.service) }},
 		{"x/crypto", func() (net.Conn, error) { return client.Dial("tcp", a.service) }},
+	}
+}
+
+// contenders are logged in, and dial the service.
+func (a *arena) contenders() []contender {
+	return append(a.inProcess(),
 		a.tunnel("ssh"),
 		a.tunnel("ssh-gcm", "-c", "aes128-gcm@openssh.com"),
-		{"tcp", func() (net.Conn, error) { return net.Dial("tcp", a.direct) }},
-	}
+		contender{"tcp", func() (net.Conn, error) { return net.Dial("tcp", a.direct) }})
 }
 
 func (a *arena) order(c contender, mode byte, size int64) net.Conn {

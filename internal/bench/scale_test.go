@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh"
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/rig"
@@ -111,4 +112,36 @@ func BenchmarkDeadPeer(b *testing.B) {
 		require.ErrorIs(b, drain(conn, 1), sshdial.ErrConnectionLost)
 		return float64(time.Since(began)) / float64(interval)
 	})
+}
+
+// BenchmarkStalledReader reports what a conn that nobody reads holds, by the size of the messages that fill its window.
+// The server is x/crypto's, since sshd gathers small writes as it pleases.
+func BenchmarkStalledReader(b *testing.B) {
+	const conns, window = 4, 2 << 20
+	for _, size := range []int{32 << 10, 1024, 32, 1} {
+		b.Run(strconv.Itoa(size), func(b *testing.B) {
+			key, config, filled := rig.NewKey(b, rig.Ed25519), &ssh.ServerConfig{NoClientAuth: true}, make(chan error)
+			config.AddHostKey(key.Signer)
+			addr := rig.Serve(b, "tcp", func(socket net.Conn) {
+				conn, channels, requests, err := ssh.NewServerConn(socket, config)
+				require.NoError(b, err)
+				go ssh.DiscardRequests(requests)
+				for incoming := range channels {
+					ch, _, err := incoming.Accept()
+					for message, sent := make([]byte, size), 0; err == nil && sent < window; sent += size {
+						_, err = ch.Write(message)
+					}
+					_, _, arrived := conn.SendRequest("arrived", true, nil)
+					filled <- cmp.Or(err, arrived)
+				}
+			})
+			d, err := sshdial.New("ssh://ann@"+addr, &sshdial.Config{Isolated: true, HostKeys: []string{key.Line()}})
+			require.NoError(b, err)
+			defer d.Close()
+			cost(b, conns, func(int) {
+				_, err := d.Dial("tcp", "db:1")
+				require.NoError(b, cmp.Or(err, <-filled))
+			})
+		})
+	}
 }

@@ -1,9 +1,11 @@
 package bench
 
 import (
+	"bytes"
 	"io"
 	"math"
 	"net"
+	"runtime"
 	"testing"
 	"time"
 
@@ -116,6 +118,16 @@ func throughput(b *testing.B, mode byte) {
 
 func BenchmarkUpload(b *testing.B)   { throughput(b, upload) }
 func BenchmarkDownload(b *testing.B) { throughput(b, download) }
+
+// withLiveHeap gives the process as much live heap as a Terraform provider has. With less, the collector runs all the time.
+func withLiveHeap(b *testing.B, measure func(*testing.B, byte)) {
+	live := bytes.Repeat([]byte{1}, 64<<20)
+	measure(b, download)
+	runtime.KeepAlive(live)
+}
+
+func BenchmarkDownloadWithLiveHeap(b *testing.B)              { withLiveHeap(b, throughput) }
+func BenchmarkRequestBesideDownloadWithLiveHeap(b *testing.B) { withLiveHeap(b, besideBulk) }
 
 func besideBulk(b *testing.B, mode byte) {
 	eachArena(b, func(a *arena, far bool) {

@@ -85,17 +85,20 @@ func (l *Lease) finish(d *delivery, stop func()) {
 		return
 	}
 	lost := d.mayHaveLost(cause)
+	stuck := lost && errors.Is(cause, errStuck)
 	d.conn.Abort() // frees what is unsent
 	err := fault.At(fault.Open, l.conn.Hop().Name, fmt.Errorf("closed before the last bytes written were known to have arrived: %w", fault.At("", "", cause).Err))
 
 	l.pool.mu.Lock()
-	l.conn.stuck = l.conn.stuck || errors.Is(cause, errStuck)
+	if stuck {
+		l.conn.stuck = append(l.conn.stuck, d.stream)
+	}
 	first := lost && l.conn.dropped == nil
 	if first {
 		l.conn.dropped = err
 	}
 	l.pool.mu.Unlock()
-	if first || lost && errors.Is(cause, errStuck) {
+	if first || stuck {
 		l.pool.cfg.Log.Warn("written bytes may be lost", "host", l.conn.Hop().Name, "error", err)
 	}
 }

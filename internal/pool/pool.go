@@ -58,10 +58,10 @@ type connection struct {
 
 	// Pool.mu guards the fields below.
 	leases  map[*Lease]struct{}
-	check   *check // the one that is running, or that has found the connection silent
-	closing bool   // it is idle, and its Close has been started
-	stuck   bool   // the server holds a conn that was given up on
-	dropped error  // why written bytes may have been lost, if no Read or Write has said so
+	check   *check          // the one that is running, or that has found the connection silent
+	closing bool            // it is idle, and its Close has been started
+	stuck   []remote.Stream // given up on with bytes on their way; only the end of the connection is sure to free them
+	dropped error           // why written bytes may have been lost, if no Read or Write has said so
 }
 
 // New returns a Pool that has not connected yet.
@@ -161,7 +161,8 @@ func (p *Pool) closeIfIdle(c *connection) {
 		delete(p.all, c)
 		return
 	}
-	if c.closing || c == p.main && (!c.stuck || c.Abandoned() == 0) {
+	c.stuck = slices.DeleteFunc(c.stuck, func(s remote.Stream) bool { return await.Happened(s.Ended()) })
+	if c.closing || c == p.main && len(c.stuck) == 0 {
 		return
 	}
 	p.spares = slices.DeleteFunc(p.spares, func(spare *connection) bool { return spare == c })
