@@ -101,6 +101,7 @@ func TestGroupsEventsAndNewClientWorkThroughTheSystemsSSH(t *testing.T) {
 	rig.SkipOnWindows(t, "there is no ControlMaster")
 	f := newFleet(t, rig.SSHDConfig{}, rig.SSHDConfig{})
 	f.cfg.SystemSSH = sshdial.SystemSSHAlways
+	f.answer(func(n int32) string { return map[int32]string{1: "wrong", 2: "open"}[n] })
 	next := listenForEvents(t, f.cfg)
 	_, dialers := f.dialers(t, 3)
 	client, err := dialers[0].NewClient(t.Context())
@@ -112,4 +113,5 @@ func TestGroupsEventsAndNewClientWorkThroughTheSystemsSSH(t *testing.T) {
 	assertWorks(t, client)
 	require.NoError(t, connectAll(t, dialers))
 	assert.Equal(t, 1, f.bastion.Logins())
+	assert.EqualValues(t, 2, f.prompts.Load())
 }

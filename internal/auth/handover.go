@@ -19,11 +19,16 @@ type Handover struct {
 	login *Login
 	given map[Question]int    // how many of the Chain's own answers each question has had
 	typed map[Question]string // the latest answer that a person gave, now or at an earlier login
+
+	passphrases map[string]string // the latest that ssh was given for each key file
 }
 
-// HandOver begins a Handover. ask may be nil.
-func (c Chain) HandOver(ctx context.Context, ask func(context.Context, Question) (string, error)) *Handover {
-	return &Handover{login: &Login{Chain: c, ctx: ctx, peer: Peer{Ask: ask}}, given: map[Question]int{}, typed: map[Question]string{}}
+// HandOver begins a Handover. Of peer it uses Ask and WaitsForPassphrase.
+func (c Chain) HandOver(ctx context.Context, peer Peer) *Handover {
+	return &Handover{
+		login: &Login{Chain: c, ctx: ctx, peer: peer},
+		given: map[Question]int{}, typed: map[Question]string{}, passphrases: map[string]string{},
+	}
 }
 
 // Sources returns the credentials that the program and the URI named, in order.
@@ -55,6 +60,11 @@ func (h *Handover) Answer(q Question) (string, error) {
 	if given := l.givenAnswers(q); h.given[q] < len(given) {
 		h.given[q]++
 		return given[h.given[q]-1], nil
+	}
+	if q.Kind == AskPassphrase && q.File != "" {
+		answer, err := l.passphraseForSSH(q, h.passphrases[q.File])
+		h.passphrases[q.File] = answer
+		return answer, err
 	}
 	answer, known := l.Memory.answer(q)
 	if _, tried := h.typed[q]; tried || !known {
@@ -96,6 +106,9 @@ func (c Chain) givenAnswers(q Question) (answers []string) {
 
 // Settle keeps the passwords and passphrases of a login that worked, and forgets those of one that was refused.
 func (h *Handover) Settle(err error) {
+	if errors.Is(err, fault.ErrAuth) {
+		h.login.Memory.keyring().forgetPassphrases(h.passphrases)
+	}
 	for q, answer := range h.typed {
 		switch {
 		case errors.Is(err, fault.ErrAuth):

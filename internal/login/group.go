@@ -102,9 +102,11 @@ func (h *handshake) queueQuestion(checker *hostkey.Checker) {
 	}
 }
 
+const waitingForKey = "waiting for a key to be unlocked"
+
 // waitForPassphrase stops the clock while another login unlocks a key.
 func (h *handshake) waitForPassphrase(ctx context.Context) (done func()) {
-	answered := h.waitForPerson(ctx, "waiting for a key to be unlocked")
+	answered := h.waitForPerson(ctx, waitingForKey)
 	return func() {
 		answered()
 		h.hungUp = h.transport.Err() != nil

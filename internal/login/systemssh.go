@@ -55,6 +55,7 @@ func (h *handshake) runSSH(ctx context.Context) (remote.Conn, error) {
 	proxy := &proxyLog{h: h}
 	attempt := systemssh.Attempt{
 		Hop: h.hop, HostKeys: h.checker(), Via: h.via, Passed: h.sshPassed,
+		WaitsForPassphrase: func() func() { return h.waitForPerson(ctx, waitingForKey) },
 		Said: func(text string) {
 			if h.progress.current().stage == fault.Connect {
 				_, _ = proxy.Write([]byte(text))

@@ -34,6 +34,8 @@ type Attempt struct {
 	Connect func(context.Context) (net.Conn, error)
 	// Ask is nil if nobody can be asked. On Windows it is not called: ssh asks on the console in its place.
 	Ask func(context.Context, auth.Question) (string, error)
+	// WaitsForPassphrase is that of auth.Peer.
+	WaitsForPassphrase func() (done func())
 
 	// Passed is told of each stage that has been passed, once and in order. Said gets the server's banner,
 	// and whatever else ssh shows a person. LogIn calls both on its own goroutine.
@@ -67,7 +69,7 @@ func LogIn(ctx context.Context, a Attempt) (remote.Conn, error) {
 	if a.perStream && a.Hop.Silence != "" {
 		a.Ask = nil
 	}
-	l := &login{Attempt: a, keepAlive: a.Hop.KeepAlive, secrets: a.Hop.Auth.HandOver(ctx, a.Ask)}
+	l := &login{Attempt: a, keepAlive: a.Hop.KeepAlive, secrets: a.Hop.Auth.HandOver(ctx, auth.Peer{Ask: a.Ask, Silence: a.Hop.Silence, WaitsForPassphrase: a.WaitsForPassphrase})}
 	conn, err := l.logIn(ctx)
 	l.secrets.Settle(err)
 	if err == nil {
