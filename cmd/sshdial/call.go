@@ -21,17 +21,28 @@ type call struct {
 	target string
 	args   []string // those after TARGET
 
-	console *console
-	signals <-chan os.Signal // every signal, the one that ends the verb's context included
-	opened  io.Closer
+	console  *console
+	signals  <-chan os.Signal // every signal, the one that ends the verb's context included
+	opened   io.Closer
+	lostHost string // only noteEvent uses it
 }
 
 func (c *call) log() *slog.Logger { return slog.New(handler{console: c.console}) }
 
 func (c *call) dialerConfig() *sshdial.Config {
 	return &sshdial.Config{
-		ConfigFile: c.configFile, Options: c.allOptions(),
-		Prompt: sshdial.TerminalPrompt(), Logger: c.log(), SettingNames: settingNames(),
+		ConfigFile: c.configFile, Options: c.allOptions(), SystemSSH: c.systemSSH,
+		Prompt: sshdial.TerminalPrompt(), Logger: c.log(), SettingNames: settingNames(), OnEvent: c.noteEvent,
+	}
+}
+
+// noteEvent makes the next outage news, once a connection that was lost is back.
+func (c *call) noteEvent(_ context.Context, e sshdial.Event) {
+	switch {
+	case e.Kind == sshdial.EventLost:
+		c.lostHost = e.Host
+	case e.Kind == sshdial.EventConnected && e.Host == c.lostHost:
+		c.console.forgetFailures()
 	}
 }
 
@@ -74,7 +85,7 @@ func (c *call) dialerAndSettings(ctx context.Context) (*sshdial.Dialer, *sshconf
 	defer c.console.holdBack()() // ssh_config may ask for silence about itself
 	hop, err := client.Of(d).Destination(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, client.Of(d).Export(err)
 	}
 	settings := hop.Settings
 	c.console.setLevel(settings.LogLevel)

@@ -29,6 +29,7 @@ func config(ctx context.Context, c *call) error {
 	settings, err := sshconfig.Resolve(ctx, sshconfig.Query{
 		Host: u.Host(), User: u.User(), Port: u.Port(),
 		Options: append(options, c.allOptions()...), File: c.configFile, Log: c.log(),
+		ForSSH: c.systemSSH != sshdial.SystemSSHNever,
 	})
 	if err != nil {
 		return fault.Reword(fault.At(fault.Config, route.Name(u.Host(), u.Port()), err), settingNames())

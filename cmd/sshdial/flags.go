@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 )
@@ -31,6 +32,7 @@ type flags struct {
 	forwards     []sshconfig.Forward
 	stdioAddr    string // -W
 	wait         time.Duration
+	systemSSH    sshdial.SystemSSH
 	jumped       bool
 	json         bool
 	showConfig   bool // -G
@@ -155,9 +157,22 @@ func (c *call) readLongFlag(word string, args []string) ([]string, error) {
 	switch name {
 	case "--wait":
 		return args, c.setWait(value)
+	case "--system-ssh":
+		return args, c.setSystemSSH(value)
 	default:
 		return nil, misuse("unknown flag %s", name)
 	}
+}
+
+func (c *call) setSystemSSH(value string) error {
+	var known bool
+	c.systemSSH, known = map[string]sshdial.SystemSSH{
+		"never": sshdial.SystemSSHNever, "fallback": sshdial.SystemSSHFallback, "always": sshdial.SystemSSHAlways,
+	}[value]
+	if !known {
+		return usageError("--system-ssh needs fallback, always or never")
+	}
+	return nil
 }
 
 // setWait also takes a bare number for seconds, as ssh_config and sleep do.

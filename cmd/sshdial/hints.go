@@ -14,6 +14,7 @@ func settingNames() map[string]string {
 		"Timeout":         "-o ConnectTimeout",
 		"KeepAlive":       "-o ServerAliveInterval",
 		"Logger":          "-v",
+		"SystemSSH":       "--system-ssh=fallback",
 		"WaitReady":       "--wait",
 		"Diagnose":        "sshdial doctor",
 		"URI":             "TARGET",

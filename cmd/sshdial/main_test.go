@@ -117,6 +117,7 @@ func TestUsageErrorsExit2WithShortUsage(t *testing.T) {
 		"run -p 70000 h":               "-p needs a port",
 		"run --wait soon h":            "--wait needs",
 		"run -Fnone -s h":              "subsystem",
+		"run --system-ssh h":           "--system-ssh needs",
 		"version 2":                    "too many",
 		"run -qz h":                    "unknown flag -z",
 		"run --password=secret h":      "unknown flag --password",

@@ -18,6 +18,8 @@ TARGET is [user@]host[:port] or a URI. Flags come before it, and mean what they 
   -l user        the user to log in as
   -v             tell each step on stderr
   --wait 5m      keep trying for so long to reach the host, and to listen on it
+  --system-ssh=fallback|always
+                 let the ssh on the PATH connect where only it can, or everywhere
 `
 
 // A verb is one of the program's jobs. The zero verb stands for the program as a whole.
