@@ -1,49 +1,58 @@
-// Fleet runs one command on host after host, all behind one connection to a bastion.
-// It asks on the terminal whether to trust each host that is new. Input goes to the command that is
-// running at the time, so only the first host sees piped input.
+// Fleet runs one command on many hosts at once, all behind one login to a bastion. Each line of output
+// starts with its host's name. It asks on the terminal for a key's passphrase, once, and about each new host.
 //
 //	go run -C examples ./fleet ops@bastion.example uptime core@node1 core@node2 core@node3
+//
+// Give "" for the bastion to leave the way to each host to ssh_config.
 package main
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/signal"
+	"sync"
 
 	"github.com/sshdial/sshdial"
 )
 
+// mostAtOnce bounds the commands that run at one time. The Group paces the logins by itself.
+const mostAtOnce = 100
+
 // run goes on after a host has failed, and returns all the failures.
-func run(ctx context.Context, bastion string, cfg sshdial.Config, hosts []string, command sshdial.Command) error {
-	gate, err := sshdial.New(bastion, &cfg)
+func run(ctx context.Context, cfg *sshdial.Config, hosts []string, line string, stdout, stderr io.Writer) error {
+	group, err := sshdial.NewGroup(cfg)
 	if err != nil {
 		return err
 	}
-	defer gate.Close()
-	if err := gate.Connect(ctx); err != nil {
-		return err
-	}
-	// With ProxyJump, each host's Dialer would log in to the bastion for itself.
-	cfg.DialContext = gate.DialContext
+	defer group.Close()
 
-	var failures []error
-	for _, host := range hosts {
-		fmt.Fprintln(command.Stdout, "==", host)
-		if err := runOn(ctx, host, &cfg, command); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", host, err))
-			if ctx.Err() != nil {
-				break
+	var (
+		workers  sync.WaitGroup
+		places   = make(chan struct{}, mostAtOnce)
+		failures = make([]error, len(hosts))
+		screen   sync.Mutex // keeps lines whole
+	)
+	for i, host := range hosts {
+		places <- struct{}{}
+		workers.Go(func() {
+			defer func() { <-places }()
+			out, errs := &prefixer{to: stdout, mu: &screen, host: host}, &prefixer{to: stderr, mu: &screen, host: host}
+			err := runOn(ctx, group, host, sshdial.Command{Line: line, Stdout: out, Stderr: errs})
+			if err = errors.Join(err, out.flush(), errs.flush()); err != nil {
+				failures[i] = fmt.Errorf("%s: %w", host, err)
 			}
-		}
+		})
 	}
+	workers.Wait()
 	return errors.Join(failures...)
 }
 
-func runOn(ctx context.Context, host string, cfg *sshdial.Config, command sshdial.Command) error {
-	d, err := sshdial.New(host, cfg)
+func runOn(ctx context.Context, group *sshdial.Group, host string, command sshdial.Command) error {
+	d, err := group.Dialer(host)
 	if err != nil {
 		return err
 	}
@@ -56,10 +65,12 @@ func main() {
 	if len(os.Args) < 4 {
 		log.Fatal("usage: fleet BASTION COMMAND HOST...")
 	}
-	// Run stops reading Stdin when it returns, so the next host's prompt gets the next line typed.
-	command := sshdial.Command{Line: os.Args[2], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	cfg := &sshdial.Config{Prompt: sshdial.TerminalPrompt()}
+	if bastion := os.Args[1]; bastion != "" {
+		cfg.Options = []string{"ProxyJump=" + bastion}
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, os.Args[1], sshdial.Config{Prompt: sshdial.TerminalPrompt()}, os.Args[3:], command)
+	err := run(ctx, cfg, os.Args[3:], os.Args[2], os.Stdout, os.Stderr)
 	stop()
 	if err != nil {
 		log.Fatal(err)

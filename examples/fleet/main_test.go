@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,23 +24,27 @@ func TestHostsShareOneBastionLoginAndAreEachTrustedOnce(t *testing.T) {
 		known = append(known, fmt.Sprintf("[%s]:%d", name, node.Port))
 	}
 	var asked []string
-	cfg := sshdial.Config{
+	cfg := &sshdial.Config{
 		Isolated:        true,
+		Options:         []string{"ProxyJump=" + bastion.URI()},
 		Auth:            []sshdial.Auth{sshdial.Key(bastion.Key.PEM), sshdial.Key(node.Key.PEM)},
 		KnownHostsFiles: []string{filepath.Join(t.TempDir(), "known_hosts"), bastion.KnownHosts},
 		Prompt: sshdial.Prompt{Trust: func(_ context.Context, k sshdial.HostKey) (bool, error) {
 			asked = append(asked, k.Host)
-			return len(asked) != 2, nil
+			return k.Host != known[1], nil
 		}},
 	}
 
-	var out strings.Builder
-	command := sshdial.Command{Line: "echo up", Stdout: &out}
-	require.ErrorIs(t, run(t.Context(), bastion.URI(), cfg, hosts, command), sshdial.ErrHostKeyUnknown)
-	assert.Equal(t, fmt.Sprintf("== %s\nup\n== %s\n== %s\nup\n", hosts[0], hosts[1], hosts[2]), out.String())
-	assert.Equal(t, known, asked)
+	// Each command waits for the other, so this ends only if they run at the same time.
+	const line = `touch arrived.$$; printf 'on'; until [ $(ls arrived.* | wc -l) -ge 2 ]; do sleep 0.02; done; printf 'e\ntwo'; echo oops >&2`
+	var out, errs strings.Builder
+	require.ErrorIs(t, run(t.Context(), cfg, hosts, line, &out, &errs), sshdial.ErrHostKeyUnknown)
+	assert.ElementsMatch(t, []string{hosts[0] + " | one\n", hosts[0] + " | two\n", hosts[2] + " | one\n", hosts[2] + " | two\n"},
+		slices.Collect(strings.Lines(out.String())))
+	assert.ElementsMatch(t, []string{hosts[0] + " | oops\n", hosts[2] + " | oops\n"}, slices.Collect(strings.Lines(errs.String())))
+	assert.ElementsMatch(t, known, asked)
 	assert.Equal(t, 1, bastion.Logins())
 
-	require.NoError(t, run(t.Context(), bastion.URI(), cfg, hosts, command))
+	require.ErrorContains(t, run(t.Context(), cfg, hosts, "true", &out, &errs), hosts[1])
 	assert.Equal(t, known[1:2], asked[3:], "only the refused host is asked about again")
 }
