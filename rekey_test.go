@@ -56,7 +56,8 @@ func TestRekeyingUnderLoadNeverStalls(t *testing.T) {
 			finished, finish := context.WithCancel(ctx)
 			for range 16 {
 				short.Go(func() {
-					for finished.Err() == nil && assert.NoError(t, requestOnce(ctx, d, echo, []byte("request"))) {
+					for finished.Err() == nil && !t.Failed() {
+						assert.NoError(t, requestOnce(ctx, d, echo, []byte("request")))
 					}
 				})
 			}

@@ -64,7 +64,7 @@ func TestDropbearRunsCommandsThatOverlap(t *testing.T) {
 			for i := range each {
 				var out strings.Builder
 				word := fmt.Sprintf("%d.%d\n", worker, i)
-				assert.NoError(t, d.Run(t.Context(), sshdial.Command{Line: "tee -a " + count, Stdin: strings.NewReader(word), Stdout: &out}))
+				assert.NoError(t, d.Run(t.Context(), sshdial.Command{Line: "echo >>" + count + "; cat", Stdin: strings.NewReader(word), Stdout: &out}))
 				assert.Equal(t, word, out.String())
 			}
 		})
@@ -183,8 +183,7 @@ func TestAServerThatHangsUpRightAfterACommandIsNoLoss(t *testing.T) {
 	slow, _ := appliance(t, func(conn ssh.Conn, session ssh.Channel, requests <-chan *ssh.Request) {
 		_, _ = session.Write(sent)
 		_ = session.Close()
-		for range requests { // until the client has answered the close
-		}
+		ssh.DiscardRequests(requests) // until the client has answered the close
 		_ = conn.Close()
 		hungUp <- true
 	})

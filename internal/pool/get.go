@@ -76,7 +76,9 @@ func (p *Pool) Get(ctx context.Context, need Need, open Open) (*Lease, error) {
 func (p *Pool) retireIfClogged(c *connection, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if errors.Is(err, remote.ErrNoRoom) && c.Abandoned() > 0 && len(p.all) < maxConnections {
+	// A spare that is full, and leased only by the caller who found that, holds nothing that anyone wants.
+	clogged := c.Abandoned() > 0 || c != p.main && len(c.leases) == 1
+	if errors.Is(err, remote.ErrNoRoom) && clogged && len(p.all) < maxConnections {
 		p.retire(c)
 	}
 }

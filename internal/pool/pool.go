@@ -59,6 +59,7 @@ type connection struct {
 	// Pool.mu guards the fields below.
 	leases  map[*Lease]struct{}
 	check   *check          // the one that is running, or that has found the connection silent
+	idle    *time.Timer     // closes a spare; may be nil
 	closing bool            // it is idle, and its Close has been started
 	stuck   []remote.Stream // given up on with bytes on their way; only the end of the connection is sure to free them
 	dropped error           // why written bytes may have been lost, if no Read or Write has said so
@@ -152,22 +153,38 @@ func (p *Pool) retire(c *connection) {
 	p.closeIfIdle(c)
 }
 
-// closeIfIdle closes a connection that has no lease, unless it is the main one and in good order. p.mu must be held.
+// spareIdle is how long an idle spare is kept, so that a steady flow of commands does not cost a login each.
+const spareIdle = 2 * time.Second
+
+// closeIfIdle closes a connection that has no lease: a spare after spareIdle, and the main one only if it is stuck.
+// p.mu must be held.
 func (p *Pool) closeIfIdle(c *connection) {
 	if len(c.leases) > 0 {
 		return
 	}
-	if c.Err() != nil {
-		delete(p.all, c)
-		return
+	if c.idle != nil {
+		c.idle.Stop()
 	}
 	c.stuck = slices.DeleteFunc(c.stuck, func(s remote.Stream) bool { return await.Happened(s.Ended()) })
-	if c.closing || c == p.main && len(c.stuck) == 0 {
-		return
+	inService := c == p.main || slices.Contains(p.spares, c)
+	switch {
+	case c.Err() != nil:
+		delete(p.all, c)
+	case c.closing:
+	case !inService || len(c.stuck) > 0:
+		c.closing = true
+		go c.close(ErrClosed) // watch waits for it
+	case c != p.main:
+		c.idle = time.AfterFunc(spareIdle, func() { p.retireIfIdle(c) })
 	}
-	p.spares = slices.DeleteFunc(p.spares, func(spare *connection) bool { return spare == c })
-	c.closing = true
-	go c.close(ErrClosed) // watch waits for it
+}
+
+func (p *Pool) retireIfIdle(c *connection) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(c.leases) == 0 {
+		p.retire(c)
+	}
 }
 
 // usable reports whether new work can go to c, which may be nil. Pool.mu must be held.

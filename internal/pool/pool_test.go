@@ -113,7 +113,7 @@ func TestWorkThatMeetsALossIsRepeatedOnceUnlessItIsCommitted(t *testing.T) {
 	}
 }
 
-func TestSparesAreCappedAndCloseWithTheirLastLease(t *testing.T) {
+func TestSparesAreCappedAndCloseSoonAfterTheirLastLease(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := pooltest.New(t, func(_ pool.Purpose, c *remotetest.Conn) error {
 			c.MaxSessions = 1
@@ -137,7 +137,7 @@ func TestSparesAreCappedAndCloseWithTheirLastLease(t *testing.T) {
 			lease.Release()
 			lease.Release()
 		}
-		synctest.Wait()
+		time.Sleep(3 * time.Second)
 		assert.NoError(t, p.Conn(0).Err(), "the main connection stays")
 		assert.NoError(t, fork.Conn().Err())
 		assert.ErrorIs(t, p.Conn(2).Err(), net.ErrClosed)

@@ -22,8 +22,8 @@ var (
 	ErrNeedsLogin = errors.New("a ControlMaster cannot do this")
 	// ErrNoSessions means that the server allows no command on any connection.
 	ErrNoSessions = errors.New("the server allows no session")
-	// ErrNotStarted means that the server dropped a session before its command, so another may be opened.
-	ErrNotStarted = errors.New("the server closed the session before the command was started")
+	// ErrNotStarted means that Start gave up before it had sent the command.
+	ErrNotStarted = errors.New("the command was not sent")
 	// ErrNoTerminal means that the server refused a terminal, and so the command was not sent.
 	ErrNoTerminal = errors.New("the server refused a terminal")
 	// ErrSignalRefused means that a signal did not reach the command.

@@ -36,3 +36,12 @@ func TestOnlyRealTrafficExplainsALatePing(t *testing.T) {
 		assert.Equal(t, explains, now.ExplainsDelay(Traffic{}, waited, waited), "%+v", now)
 	}
 }
+
+func TestSessionsCollideOnSomeDropbearsAndOnAnyThatHidesItsRelease(t *testing.T) {
+	for name, want := range map[string]bool{
+		"dropbear_0.53": false, "dropbear_2020.81": false, "dropbear_2022.82": true, "dropbear_2024.85": true,
+		"dropbear_2024.86": false, "dropbear": true, "OpenSSH_9.2": false,
+	} {
+		assert.Equal(t, want, Identify("SSH-2.0-"+name).SessionsCollide(), name)
+	}
+}

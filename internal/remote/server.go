@@ -51,3 +51,13 @@ func (s Server) MaxString() int {
 	}
 	return 200 << 10
 }
+
+// SessionsCollide reports whether a command that exits makes the server close any session that is still being set up.
+// Dropbear does from 2022.82 to 2024.85. It then runs that session's command all the same, and may end the connection.
+func (s Server) SessionsCollide() bool {
+	if s.Software != Dropbear {
+		return false
+	}
+	_, release, stated := strings.Cut(s.Version, "dropbear_")
+	return !stated || release >= "2022.82" && release < "2024.86"
+}

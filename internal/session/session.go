@@ -21,9 +21,6 @@ import (
 	"github.com/sshdial/sshdial/internal/stream"
 )
 
-// maxRestarts bounds the sessions that are opened for one command when the server drops them unused.
-const maxRestarts = 10
-
 // ErrNoShell means that the server cannot run text that is meant for a POSIX shell.
 var ErrNoShell = errors.New("the server did not run the command")
 
@@ -73,27 +70,22 @@ func Start(ctx context.Context, p *pool.Pool, spec Spec) (*Session, error) {
 	if err := spec.check(); err != nil {
 		return nil, fault.At(fault.Config, p.Name(), err)
 	}
-	for restarts := 0; ; restarts++ {
-		var s *Session
-		lease, err := p.Get(ctx, spec.Need, func(ctx context.Context, lease *pool.Lease) (err error) {
-			s, err = startOn(ctx, lease, spec)
-			return err
-		})
-		if errors.Is(err, remote.ErrNotStarted) && ctx.Err() == nil && restarts < maxRestarts {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		opts := pool.ConnOptions{Local: stream.Addr(spec.Addr.Network(), ""), Remote: spec.Addr}
-		if spec.Stop != nil {
-			opts.Stop = func() { spec.Stop(s) }
-		}
-		if s.Conn, err = lease.NewConn(s, opts); err != nil {
-			return nil, err
-		}
-		return s, nil
+	var s *Session
+	lease, err := p.Get(ctx, spec.Need, func(ctx context.Context, lease *pool.Lease) (err error) {
+		s, err = startOn(ctx, lease, spec)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
+	opts := pool.ConnOptions{Local: stream.Addr(spec.Addr.Network(), ""), Remote: spec.Addr}
+	if spec.Stop != nil {
+		opts.Stop = func() { spec.Stop(s) }
+	}
+	if s.Conn, err = lease.NewConn(s, opts); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 func startOn(ctx context.Context, lease *pool.Lease, spec Spec) (_ *Session, err error) {

@@ -64,8 +64,8 @@ func TestALossBetweenTheOutputsEndAndTheStatusIsALoss(t *testing.T) {
 	})
 }
 
-func TestOnlyACommandThatIsKnownNotToHaveRunIsSentAgain(t *testing.T) {
-	for answer, want := range map[error]int{remote.ErrNotStarted: maxRestarts + 1, fault.ErrConnectionLost: 1, remote.ErrNoTerminal: 1} {
+func TestACommandIsNeverSentTwice(t *testing.T) {
+	for _, answer := range []error{fault.ErrConnectionLost, remote.ErrNoTerminal} {
 		synctest.Test(t, func(t *testing.T) {
 			var sent int
 			p := pooltest.New(t, func(_ pool.Purpose, c *remotetest.Conn) error {
@@ -76,7 +76,7 @@ func TestOnlyACommandThatIsKnownNotToHaveRunIsSentAgain(t *testing.T) {
 				return nil
 			})
 			assert.ErrorIs(t, Run(t.Context(), p.Pool, Command{Line: "job"}), answer)
-			assert.Equal(t, want, sent)
+			assert.Equal(t, 1, sent)
 		})
 	}
 }

@@ -60,11 +60,12 @@ type Conn struct {
 	hadSession   atomic.Bool
 	forbidsTCP   func() bool
 
-	mu        sync.Mutex
-	listeners map[remote.Addr]remote.Acceptor
-	agentLoan *agentLoan
-	granted   map[string]bool       // session requests that the server has granted before
-	closing   map[*channel]struct{} // sessions that have ended or been closed within closeWait
+	mu          sync.Mutex
+	listeners   map[remote.Addr]remote.Acceptor
+	agentLoan   *agentLoan
+	sessionFree <-chan struct{}       // see openOnlySession; closed when the latest command has exited
+	granted     map[string]bool       // session requests that the server has granted before
+	closing     map[*channel]struct{} // sessions that have ended or been closed within closeWait
 }
 
 // New takes over the results of ssh.NewClientConn on t.

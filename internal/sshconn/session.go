@@ -33,11 +33,41 @@ type session struct {
 
 // OpenSession implements remote.Conn.
 func (c *Conn) OpenSession(ctx context.Context) (remote.Session, error) {
-	ch, err := c.openSession(ctx)
+	open := c.openSession
+	if c.server.SessionsCollide() {
+		open = c.openOnlySession
+	}
+	ch, err := open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return &session{raw: ch, Stream: ch, answered: make(chan struct{})}, nil
+}
+
+// openOnlySession is openSession for a server on which a command must have exited before the next session is opened.
+func (c *Conn) openOnlySession(ctx context.Context) (*channel, error) {
+	opening := make(chan struct{})
+	defer close(opening)
+	c.mu.Lock()
+	busy := c.sessionFree != nil && !await.Happened(c.sessionFree)
+	if !busy {
+		c.sessionFree = opening
+	}
+	c.mu.Unlock()
+	if busy {
+		return nil, oneAtATime("this release of Dropbear")
+	}
+	ch, err := c.openSession(ctx)
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.sessionFree = ch.exit.known
+	}
+	return ch, err
+}
+
+func oneAtATime(server string) error {
+	return &fault.Error{Err: fault.Worded(server+" has no room for a second command", remote.ErrNoRoom), Hint: "run fewer commands at once"}
 }
 
 // openSession lets the first session go alone: only its refusal shows that a further connection would not help.
@@ -69,7 +99,7 @@ func (c *Conn) openSession(ctx context.Context) (*channel, error) {
 
 func (c *Conn) openFurtherSession(ctx context.Context) (*channel, error) {
 	if c.server.Software == remote.TinySSH {
-		return nil, &fault.Error{Err: fault.Worded("TinySSH runs one command on a connection", remote.ErrNoRoom), Hint: "run fewer commands at once"}
+		return nil, oneAtATime("TinySSH")
 	}
 	ch, err := c.open(ctx, "session", nil, nil)
 	// The server may not have freed a session that has just ended, and a round trip costs less than a login.

@@ -32,7 +32,7 @@ func (s *session) Start(ctx context.Context, cmd remote.Command) error {
 		err = await.Cause(ctx)
 	}
 	if err != nil {
-		if ctx.Err() != nil || errors.Is(err, errSessionClosed) {
+		if ctx.Err() != nil {
 			err = fault.Worded(err.Error(), err, remote.ErrNotStarted)
 		}
 		return err
@@ -188,11 +188,8 @@ func (s *session) execute(cmd remote.Command) {
 		s.refusal = refusal
 	case !errors.Is(err, errSessionClosed):
 		s.refusal = err
-	case s.raw.conn.server.Software == remote.Dropbear:
-		// Before 2024.84 it closes a new session when another one's command exits, and then runs nothing on it.
-		s.refusal = remote.ErrNotStarted
 	case s.raw.conn.server.AnswersRequests():
-		s.refusal = refusal
+		s.refusal = fmt.Errorf("%w without saying whether it ran the command", err)
 	}
 	close(s.answered)
 	if err == nil && s.refusal != nil {
