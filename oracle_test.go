@@ -43,8 +43,14 @@ func compare(t *testing.T, host *rig.Host, setUps ...setUp) {
 				said, sshErr := oracle.CombinedOutput()
 				assert.Equal(t, s.connects, sshErr == nil, "ssh said: %s", said)
 			}
-			err := newDialer(t, "box", &sshdial.Config{Isolated: true, ConfigFile: config}).Run(within(t, patience), sshdial.Command{Line: "true"})
+			cfg := &sshdial.Config{Isolated: true, ConfigFile: config, SystemSSH: systemSSHUnderTest()}
+			err := newDialer(t, "box", cfg).Run(within(t, patience), sshdial.Command{Line: "true"})
 			assert.Equal(t, s.connects, err == nil, "sshdial said: %v", err)
+			if err != nil {
+				cfg.SystemSSH = sshdial.SystemSSHFallback
+				err = newDialer(t, "box", cfg).Run(within(t, patience), sshdial.Command{Line: "true"})
+				assert.Equal(t, s.connects, err == nil, "with the fallback, sshdial said: %v", err)
+			}
 		})
 	}
 }

@@ -27,6 +27,7 @@ type SSHDConfig struct {
 	KeyboardInteractive bool     // PAM asks for Password; SystemOpenSSH only
 	AccountRefusal      string   // with KeyboardInteractive: PAM turns the account away, saying this
 	PasswordExpired     bool     // with KeyboardInteractive: PAM demands a new password
+	Kerberos            *KDC     // turns GSSAPI logins on; SystemOpenSSH only
 	Penalties           bool     // keep OpenSSH 10's PerSourcePenalties
 	Stopped             bool     // connections are refused until Start
 
@@ -56,6 +57,9 @@ func StartSSHD(t testing.TB, cfg SSHDConfig) *SSHD {
 		l.Env = user.pamEnv(t, cfg)
 	} else {
 		l.Env = user.env(t)
+	}
+	if cfg.Kerberos != nil {
+		l.Env = append(l.Env, cfg.Kerberos.serverEnv...)
 	}
 	if len(cfg.Names) > 0 {
 		hosts := lines("127.0.0.1 localhost " + strings.Join(cfg.Names, " "))
@@ -102,6 +106,9 @@ func (s *SSHD) configLines(t testing.TB, cfg SSHDConfig) []string {
 	}
 	if cfg.KeyboardInteractive {
 		config = append(config, "UsePAM yes")
+	}
+	if cfg.Kerberos != nil {
+		config = append(config, "GSSAPIAuthentication yes", "GSSAPIStrictAcceptorCheck no")
 	}
 	if !cfg.Penalties && hasPenalties(t, cfg.OpenSSH) {
 		config = append(config, "PerSourcePenalties no")
