@@ -18,8 +18,9 @@ import (
 // streams is the remote.Conn where ssh has no ControlMaster. Each stream is a run of ssh with a login of its own,
 // so a loss ends one stream and never the Conn.
 type streams struct {
-	login  *login
-	server remote.Server
+	login        *login
+	server       remote.Server
+	dialsSockets bool
 
 	life context.Context // its cause is Err
 	end  context.CancelCauseFunc
@@ -41,7 +42,7 @@ func (l *login) startStreams(ctx context.Context) (remote.Conn, error) {
 		return nil, err
 	}
 	p.stop()
-	c := &streams{login: l, server: remote.Identify(p.version)}
+	c := &streams{login: l, server: remote.Identify(p.version), dialsSockets: p.dialsSockets()}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	return c, nil
 }
@@ -50,17 +51,19 @@ func (l *login) startStreams(ctx context.Context) (remote.Conn, error) {
 func (c *streams) Dial(ctx context.Context, to remote.Addr) (remote.Stream, error) {
 	target := fmt.Sprintf("[%s]:%d", to.Host, to.Port)
 	if to.Network == "unix" {
+		if !c.dialsSockets {
+			return nil, remote.SocketError(c.Hop(), to, "this ssh is older than 9.4, and cannot ask for one", nil)
+		}
 		target = to.Host
 	}
-	// ssh would read these as another kind of address, or expand them.
-	if strings.ContainsAny(to.Host, `[]\$`) || strings.Contains(to.Host, "/") != (to.Network == "unix") || to.Network == "unix" && strings.Contains(to.Host, ":") {
+	if isMisread(to) {
 		return nil, cannotHandOver(setting.GoWord{Go: "the address", Plain: "the address"}, fmt.Errorf("it would misread %q", to))
 	}
 	s, err := c.newStream()
 	if err != nil {
 		return nil, err
 	}
-	err = s.start(ctx, run{flags: []string{"-W", target}}, "open confirm")
+	err = s.start(ctx, run{flags: []string{"-N", "-W", target}}, "open confirm")
 	if err == nil {
 		return s, nil
 	}
@@ -68,10 +71,15 @@ func (c *streams) Dial(ctx context.Context, to remote.Addr) (remote.Stream, erro
 	if errors.Is(err, errRefused) {
 		return nil, c.dialError(to, s.refusal)
 	}
-	if e, ok := errors.AsType[*fault.Error](err); ok && e.Stage == fault.Config && to.Network == "unix" {
-		return nil, remote.SocketError(c.Hop(), to, "ssh reaches a socket from OpenSSH 9.4 on", nil)
-	}
 	return nil, err
+}
+
+// isMisread reports whether ssh would expand something in an address, or take it for another kind.
+func isMisread(to remote.Addr) bool {
+	if to.Network == "unix" {
+		return !strings.Contains(to.Host, "/") || strings.ContainsAny(to.Host, `[]\$:`)
+	}
+	return strings.ContainsAny(to.Host, `[]\$/`)
 }
 
 // dialError reads ssh's words for a refusal, such as "connect failed: Connection refused".

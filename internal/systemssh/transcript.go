@@ -2,6 +2,7 @@ package systemssh
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -29,10 +30,10 @@ func (s stage) public() fault.Stage {
 }
 
 // A transcript is what ssh's log has told so far. This file is the one place that knows the words of a login.
-// They have been the same from OpenSSH 7 to 10.
 type transcript struct {
 	stage      stage
 	proxied    bool   // a ProxyCommand carries the connection
+	ownVersion string // such as SSH-2.0-OpenSSH_for_Windows_9.5
 	version    string // the server's
 	hostKey    string // its type and fingerprint
 	keyFault   error  // one of the sentinels for a host key, if ssh has objected to it
@@ -45,6 +46,15 @@ type transcript struct {
 }
 
 func (t *transcript) isReady() bool { return t.ready }
+
+// dialsSockets reports whether this ssh takes a path after -W. An older one ignores it, and starts a shell.
+func (t *transcript) dialsSockets() bool {
+	var major, minor int
+	number := strings.TrimPrefix(strings.TrimPrefix(t.ownVersion, "SSH-2.0-OpenSSH_"), "for_Windows_")
+	before, after, _ := strings.Cut(number, ".")
+	_, _ = fmt.Sscanf(before+" "+after, "%d %d", &major, &minor)
+	return major > 9 || major == 9 && minor >= 4
+}
 
 // keysAreNext reports whether ssh has put another method before the keys, and they may still work.
 func (t *transcript) keysAreNext() bool { return t.takesKeys && !t.triedKeys }
@@ -70,8 +80,10 @@ func (t *transcript) note(line string) {
 		t.stage = max(t.stage, connectStage)
 	case begins("Executing proxy"):
 		t.stage, t.proxied = max(t.stage, connectStage), true
-	case begins("Local version string ") && !t.proxied:
-		t.stage = max(t.stage, handshakeStage)
+	case begins("Local version string "):
+		if t.ownVersion = rest; !t.proxied {
+			t.stage = max(t.stage, handshakeStage)
+		}
 	case begins("Remote protocol version ") && t.version == "":
 		_, software, _ := strings.Cut(rest, "remote software version ")
 		t.stage, t.version = max(t.stage, handshakeStage), "SSH-2.0-"+software
