@@ -125,6 +125,8 @@ func (s *soak) run(random *rand.Rand, faults int) {
 			}
 		})
 	}
+	forTransfers := rand.New(rand.NewPCG(random.Uint64(), 0))
+	workers.Go(func() { s.transfers(ctx, forTransfers) })
 	var made int
 	defer func() {
 		stop()
