@@ -33,3 +33,19 @@ func TestOnlyTheJumpHostsOwnKeyIsTrusted(t *testing.T) {
 	assert.ErrorIs(t, d.Connect(t.Context()), sshdial.ErrHostKeyUnknown)
 	assert.Zero(t, web.Handshakes())
 }
+
+func TestAGroupReachesSeveralServersWithOneLoginAtTheirJumpHost(t *testing.T) {
+	gate := sshtest.NewServer(t, nil)
+	web, db := sshtest.NewServer(t, &sshtest.Config{Jump: gate}), sshtest.NewServer(t, &sshtest.Config{Jump: gate})
+	cfg := web.ClientConfig()
+	cfg.HostKeys = append(cfg.HostKeys, db.ClientConfig().HostKeys...)
+	group, err := sshdial.NewGroup(cfg)
+	require.NoError(t, err)
+	defer group.Close()
+	for _, srv := range []*sshtest.Server{web, db} {
+		d, err := group.Dialer(srv.URI())
+		require.NoError(t, err)
+		require.NoError(t, d.Connect(t.Context()))
+	}
+	assert.Equal(t, 1, gate.Handshakes())
+}

@@ -174,6 +174,7 @@ func TestATransferGoesOnAfterEachLoss(t *testing.T) {
 			require.NoError(t, send(t.Context(), d, from, to, cutEvery(t, relay, 1<<20, largeSize+20*50_000)))
 			assert.Equal(t, snapshot(t, from), snapshot(t, to))
 			assert.Greater(t, relay.Accepted(), 1)
+			assert.NoError(t, d.Close(), "nothing was lost")
 		})
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -211,21 +210,11 @@ func (s *server) grow() {
 	}
 }
 
-// close waits for the server to end the sessions, since the caller's next command may need their room
-// under MaxSessions.
+// close ends the sessions, and waits for the goroutines that served them.
 func (s *server) close() {
 	s.mu.Lock()
 	s.lost = net.ErrClosed
-	sessions := slices.Clone(s.sessions)
 	s.mu.Unlock()
-	for _, each := range sessions {
-		each.wire.closeWrite()
-	}
-	limit := time.AfterFunc(mostSilence, s.abandon)
-	defer limit.Stop()
-	for _, each := range sessions {
-		<-each.wire.ended
-	}
 	s.abandon()
 	s.work.Wait()
 }

@@ -1,6 +1,7 @@
 package transfer_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -66,4 +67,19 @@ func TestMoreFilesThanTheServerCanHaveOpenSurviveALoss(t *testing.T) {
 		require.NoError(t, send(t.Context(), d, from, to, once(1, relay.Reset)))
 		assert.Equal(t, snapshot(t, from), snapshot(t, to))
 	})
+}
+
+func TestATransferLeavesNoProgramRunningOnTheServer(t *testing.T) {
+	for name, program := range map[string]string{"sftp": "/usr/lib/openssh/sftp-server", "shell": withoutSFTP(t, "")} {
+		t.Run(name, func(t *testing.T) {
+			script := rig.Script(t, rig.Dir(t), "login", program+" && touch ended")
+			for _, host := range []*rig.Host{
+				openSSH(t, "ForceCommand "+script),
+				&rig.StartDropbear(t, rig.DropbearConfig{Flags: []string{"-c", script}}).Host,
+			} {
+				require.NoError(t, transfer.WriteFile(t.Context(), dial(t, host), "f", strings.NewReader("x"), 0o600))
+				assert.Eventually(t, func() bool { return slices.Contains(names(t, host.Home), "ended") }, time.Minute, 5*time.Millisecond)
+			}
+		})
+	}
 }

@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// The bytes that may be under way. The most fills the windows of all sessions, at 2 MiB each.
+// The bytes that may be under way. The most fills the windows of ten sessions, at 2 MiB each.
 const (
 	leastInFlight = 4 * blockSize
 	firstInFlight = 2 << 20
-	mostInFlight  = 20 << 20
+	mostInFlight  = 22 << 20
 )
 
 // A throttle keeps as many bytes under way as fill the link, and few more. On a slow link a long queue would

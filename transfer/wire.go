@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/stream"
 )
 
 // greetingWait is how long a new session gets to show that it speaks our protocol.
@@ -48,7 +49,12 @@ func (w *wire) end(cause error) {
 	w.once.Do(func() {
 		w.cause = cause
 		close(w.ended)
-		_ = w.conn.Close()
+		// Every request that matters has had its answer, so the Dialer need not wait to deliver anything, nor warn of it.
+		if conn, ok := w.conn.(*stream.Conn); ok {
+			conn.Abort()
+		} else {
+			_ = w.conn.Close()
+		}
 	})
 }
 
@@ -81,11 +87,4 @@ func (w *wire) Write(p []byte) (int, error) {
 		w.end(err)
 	}
 	return n, err
-}
-
-// closeWrite asks the server's program to exit.
-func (w *wire) closeWrite() {
-	if conn, ok := w.conn.(interface{ CloseWrite() error }); !ok || conn.CloseWrite() != nil {
-		w.end(net.ErrClosed)
-	}
 }

@@ -25,7 +25,7 @@ func copyFiles(ctx context.Context, c *call) error {
 	if err := c.waitForHost(ctx, d); err != nil {
 		return err
 	}
-	var options transfer.Options
+	options := transfer.Options{Sessions: 10} // all of sshd's default MaxSessions, since nothing else uses this Dialer
 	if tty.IsTerminal(os.Stderr) && c.console.level.Level() < levelSilent {
 		var bar progressBar
 		defer bar.end()
