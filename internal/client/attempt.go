@@ -31,10 +31,13 @@ func (a attempt) Run(ctx context.Context) (remote.Conn, error) {
 	c := a.client
 	c.losses.report(c.options.Events)
 	conn, err := a.logIn(ctx)
-	if err == nil && c.losses.watch(ctx, conn, c.options.Events) {
+	if err != nil {
+		return nil, err
+	}
+	if c.losses.watch(ctx, conn, c.options.Events) {
 		c.Log().Info("logged in again", "host", c.Name())
 	}
-	return conn, err
+	return c.member.watchJump(conn), nil
 }
 
 // logIn is Run for a connection that need not be the pool's.

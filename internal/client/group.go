@@ -94,14 +94,9 @@ func (g *Group) closeAll() error {
 	// A connection that outlived its jump host would take that for a loss, so the farthest go first.
 	err := closeClients(members)
 	g.retired.Wait()
-	for depth := len(jumps); depth > 0; depth-- {
-		var level []*Client
-		for _, j := range jumps {
-			if j.depth == depth {
-				level = append(level, j.client)
-			}
-		}
-		_ = closeClients(level) // a jump host's pool has no conns, so it has no bytes to lose
+	slices.SortFunc(jumps, func(a, b *jump) int { return b.depth - a.depth })
+	for _, j := range jumps {
+		_ = j.client.Close() // it has no conns of its own, so there is nothing to wait for or to lose
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/login"
 	"github.com/sshdial/sshdial/internal/pool"
@@ -15,14 +16,19 @@ import (
 	"github.com/sshdial/sshdial/internal/sshconfig"
 )
 
-// jumpLinger is how long a jump host outlives its last user, so that a loop over hosts logs in to it once.
-const jumpLinger = 2 * time.Second
+const (
+	// jumpLinger is how long a jump host outlives its last user, so that a loop over hosts logs in to it once.
+	jumpLinger = 2 * time.Second
+	// latePing is how long a ping through a jump host may take before that host is checked too.
+	latePing = 500 * time.Millisecond
+)
 
 // A member is a Client's place in a Group.
 type member struct {
 	group     *Group
 	insisting atomic.Int32 // callers of Connect, for whom a jump host's refusal is not replayed either
 	keepJump  sync.Once
+	jump      atomic.Pointer[Client] // the hop before, once a login has needed it
 }
 
 // A jump is a Client for one jump host, shared by all that are reached through it.
@@ -68,6 +74,7 @@ func (c *Client) dial(ctx context.Context, hops []*route.Hop, opts login.Options
 	// The Client is a user too, so that the jump host stays while the host behind it reboots.
 	c.member.keepJump.Do(func() {
 		if _, release, err := g.useJump(before, c.options); err == nil {
+			c.member.jump.Store(j.client)
 			context.AfterFunc(c.Life(), release)
 		}
 	})
@@ -117,6 +124,33 @@ func (g *Group) releaseJump(j *jump) {
 		}
 	})
 	j.idle = timer
+}
+
+// A connBehindJump has its shared jump host checked whenever its own ping is late. If that host has fallen
+// silent, its pool then finds out beside ours, and not only once we ask it for a new connection.
+type connBehindJump struct {
+	remote.Conn
+	jump *Client
+}
+
+// watchJump returns the connection that a member's pool is to use for conn.
+func (m *member) watchJump(conn remote.Conn) remote.Conn {
+	if m == nil || m.jump.Load() == nil {
+		return conn
+	}
+	return &connBehindJump{conn, m.jump.Load()}
+}
+
+func (c *connBehindJump) Ping() <-chan struct{} {
+	answered := c.Conn.Ping()
+	if answered != nil {
+		time.AfterFunc(latePing, func() {
+			if !await.Happened(answered) && c.Err() == nil {
+				_ = c.jump.Verify(c.jump.Life()) // the next login through it gets the verdict
+			}
+		})
+	}
+	return answered
 }
 
 // A passage is one connection's way through a shared jump host. It implements login.SharedJump.

@@ -22,8 +22,9 @@ const (
 	maxBytes = 16 << 20
 	maxDepth = 16
 	// maxKeptBytes is how much text, over all files, goes through the parser library and is kept as directives.
-	// That takes half a second and 30 MB for each MiB, so any more is kept as text and scanned in each pass.
-	maxKeptBytes = 64 << 10
+	// That takes half a second and 30 MB for each MiB, and a fleet reads its file once for each hop.
+	// So any more is kept as text, and scanned in each pass.
+	maxKeptBytes = 8 << 10
 	// includeCost is charged for each path that an Include names or finds, so that small files cannot fan out for ever.
 	includeCost = 128
 )
