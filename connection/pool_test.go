@@ -145,7 +145,7 @@ func TestEachFailureBlamesAnArgumentInTheUsersTerms(t *testing.T) {
 		{loginTo("bastion_", strict), "", "must allow forwarding"},
 		{with(loginTo("bastion_", server), Args{"port": portOf(rig.ClosedPort(t))}), "host", "through 127.0.0.1"},
 		{with(through(socks), Args{"proxy_user_password": "hunter2"}), "proxy_host", "the proxy socks5://.* refused the login"},
-		{Args{"proxy_command": "sh -c 'echo no token >&2; exit 7'"}, "proxy_command", "no token"},
+		{Args{"proxy_command": rig.Script(t, rig.Dir(t), "proxy", "echo no token >&2; exit 7")}, "proxy_command", "no token"},
 	} {
 		requireBlames(t, connect(t, with(loginTo("", server), c.change)), c.argument, c.want)
 	}

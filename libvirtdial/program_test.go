@@ -3,9 +3,8 @@ package libvirtdial_test
 import (
 	"os"
 	"path/filepath"
-	"strconv"
+	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -43,6 +42,7 @@ func TestCommandGetsTheArgumentsThatVirshGivesIt(t *testing.T) {
 }
 
 func TestCommandReachesTheDaemonThroughARealSSH(t *testing.T) {
+	rig.SkipOnWindows(t, "no file can be named with a double quote")
 	t.Parallel()
 	libvirtd := rig.StartLibvirtd(t, rig.LibvirtdConfig{})
 	for _, program := range []string{"virt-ssh-helper", "nc"} {
@@ -83,12 +83,17 @@ func TestAProgramsFailureHoldsWhatItSaid(t *testing.T) {
 	require.ErrorAs(t, failure, &exit)
 	assert.Equal(t, 3, exit.Status)
 
-	dialError(t, newDialer(t, "qemu+ext:///system?command="+dir+"/none", allowed()), sshdial.StageConnect, "no such file")
+	absent := "no such file"
+	if runtime.GOOS == "windows" {
+		absent = "not found"
+	}
+	dialError(t, newDialer(t, "qemu+ext:///system?command="+dir+"/none", allowed()), sshdial.StageConnect, absent)
 	_, err := libvirtdial.New("qemu+ext:///system", allowed())
 	requireFailure(t, err, sshdial.StageConfig, "add command=")
 }
 
 func TestAStuckProgramTimesOutAndIsGoneAfterClose(t *testing.T) {
+	rig.SkipUnderWine(t, "a program can take longer to start than this timeout")
 	t.Parallel()
 	cfg := allowed()
 	cfg.Timeout = time.Second
@@ -99,9 +104,5 @@ func TestAStuckProgramTimesOutAndIsGoneAfterClose(t *testing.T) {
 
 	_, said, _ := strings.Cut(failure.Error(), "<")
 	said, _, _ = strings.Cut(said, ">")
-	pid, err := strconv.Atoi(said)
-	require.NoError(t, err)
-	process, err := os.FindProcess(pid)
-	require.NoError(t, err)
-	assert.ErrorIs(t, process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+	rig.AssertEnded(t, said)
 }

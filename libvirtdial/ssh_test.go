@@ -81,8 +81,8 @@ func TestTextFromTheURIStaysTextOnTheServer(t *testing.T) {
 	libvirtd, bin := rig.StartLibvirtd(t, rig.LibvirtdConfig{}), rig.Bin(t, "/bin/sh", rig.Program(t, "nc", "netcat-openbsd"))
 	rig.Script(t, bin, "virt-ssh-helper", `printf '<%s>' "$@" >&2; exit 1`)
 	host := rig.StartSSHD(t, rig.SSHDConfig{RunDir: rig.Dir(t), Lines: []string{noForwarding}, Env: []string{"PATH=" + bin}})
-	socket := filepath.Join(rig.Dir(t), awkward)
-	require.NoError(t, os.Symlink(libvirtd.Socket, socket))
+	socket := rig.Dir(t) + "/" + awkward
+	rig.Symlink(t, libvirtd.Socket, socket)
 
 	dial(t, dialerOn(t, host, "/system?socket="+url.PathEscape(socket)))
 	dialError(t, dialerOn(t, host, "/system?name="+url.PathEscape(awkward)), sshdial.StageOpen, "<"+awkward+">")
@@ -137,6 +137,7 @@ func TestAChangedKeyUnderLaxCheckingStillRunsTheHelperAsSSHWould(t *testing.T) {
 }
 
 func TestTheWayIsRememberedUntilItStopsWorking(t *testing.T) {
+	rig.SkipUnderWine(t, "a link to a socket cannot be renamed")
 	t.Parallel()
 	runDir := rig.StartLibvirtd(t, rig.LibvirtdConfig{}).RunDir()
 	host := startHost(t, runDir, nil)

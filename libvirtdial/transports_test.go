@@ -6,6 +6,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -30,6 +32,9 @@ func TestEveryTransportsConnOutlivesItsContextAndEndsWithClose(t *testing.T) {
 		"qemu+ext:///system?command=" + relay:                                "config open ",
 		"qemu+" + host.URI() + "/system":                                     "config connect handshake hostkey auth open ",
 	} {
+		if strings.Contains(uri, "socket=") && runtime.GOOS == "windows" {
+			continue // Wine has no Unix sockets
+		}
 		d := newDialer(t, uri, cfg)
 		report, passed := d.Diagnose(t.Context()), ""
 		require.NoError(t, report.Err())
@@ -56,6 +61,7 @@ func TestEveryTransportsConnOutlivesItsContextAndEndsWithClose(t *testing.T) {
 }
 
 func TestALocalSessionIsFoundInTheRuntimeFolder(t *testing.T) {
+	rig.SkipUnderWine(t, "there are no Unix sockets")
 	libvirtd := rig.StartLibvirtd(t, rig.LibvirtdConfig{})
 	t.Setenv("XDG_RUNTIME_DIR", libvirtd.RuntimeDir)
 
@@ -71,7 +77,9 @@ func TestDialFailsUnlessLibvirtAnswers(t *testing.T) {
 		silent(conn)
 	}
 
-	dialError(t, newDialer(t, "qemu:///system?socket="+filepath.Join(rig.Dir(t), "none"), nil), sshdial.StageConnect, "no such file", "is running")
+	if runtime.GOOS != "windows" { // which has other words for it
+		dialError(t, newDialer(t, "qemu:///system?socket="+filepath.Join(rig.Dir(t), "none"), nil), sshdial.StageConnect, "no such file", "is running")
+	}
 	dialError(t, newDialer(t, "qemu+tcp://"+rig.ClosedPort(t)+"/", nil), sshdial.StageConnect, "refused", "libvirtd-tcp.socket")
 	dialError(t, newDialer(t, on(hangUp), nil), sshdial.StageOpen, "closed before the daemon answered")
 	dialError(t, newDialer(t, on(greet), nil), sshdial.StageOpen, `not libvirt: it began with "hi\x1b\n"`)
@@ -83,6 +91,7 @@ func TestDialFailsUnlessLibvirtAnswers(t *testing.T) {
 }
 
 func TestCloseInterruptsADial(t *testing.T) {
+	rig.SkipUnderWine(t, "there are no Unix sockets")
 	t.Parallel()
 	asked := make(chan struct{})
 	d := newDialer(t, "qemu:///system?socket="+rig.Serve(t, "unix", func(conn net.Conn) {

@@ -85,8 +85,8 @@ func (k Key) Encrypted(t testing.TB, passphrase string) Key {
 	t.Helper()
 	k = k.saveCopy(t)
 	// One round, since the usual 16 take seconds under the race detector.
-	said, err := SystemOpenSSH(t).Command(t, Dir(t), "ssh-keygen", "-p", "-a", "1", "-P", "", "-N", passphrase, "-f", k.Path).CombinedOutput()
-	require.NoError(t, err, "%s", said)
+	mustRun(t, SystemOpenSSH(t).Command(t, Dir(t), "ssh-keygen", "-p", "-a", "1", "-P", "", "-N", passphrase, "-f", k.Path))
+	var err error
 	k.PEM, err = os.ReadFile(k.Path)
 	require.NoError(t, err)
 	return k

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -160,12 +161,17 @@ func giveToNobody(dir string) error {
 	})
 }
 
-// AssertEnded checks that the Linux process pid has been ended and reaped. Under Wine that is a stand-in's
+// AssertEnded checks that the Unix process pid has been ended and reaped. Under Wine that is a stand-in's
 // program, which the bridge ends a moment after the stand-in.
 func AssertEnded(t testing.TB, pid string) {
 	t.Helper()
+	number, err := strconv.Atoi(pid)
+	require.NoError(t, err)
 	if underWine() {
-		poll(patience, func() bool { return len(askBridge(t, opGlob, "/proc/"+pid)) == 0 })
+		assert.True(t, poll(patience, func() bool { return len(askBridge(t, opGlob, "/proc/"+pid)) == 0 }), "process %s lives on", pid)
+		return
 	}
-	assert.NoDirExists(t, "/proc/"+pid)
+	process, err := os.FindProcess(number)
+	require.NoError(t, err)
+	assert.ErrorIs(t, process.Signal(syscall.Signal(0)), os.ErrProcessDone)
 }

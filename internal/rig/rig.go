@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -204,6 +205,14 @@ func Chmod(t testing.TB, path string, mode fs.FileMode) {
 // mustRun runs cmd to its end, and shows its output if it fails.
 func mustRun(t testing.TB, cmd *exec.Cmd) {
 	t.Helper()
+	if underWine() { // a stand-in would cost a Windows process
+		var output strings.Builder
+		l := launch{Args: cmd.Args, Env: cmd.Env, Dir: cmd.Dir}
+		status, err := runOnBridge(l, strings.NewReader(""), &output, &output)
+		require.NoError(t, err)
+		require.Zero(t, status, "%s\n%s", cmd, &output)
+		return
+	}
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s\n%s", cmd, output)
 }
