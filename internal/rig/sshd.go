@@ -62,8 +62,7 @@ func StartSSHD(t testing.TB, cfg SSHDConfig) *SSHD {
 		l.Env = append(l.Env, cfg.Kerberos.serverEnv...)
 	}
 	if len(cfg.Names) > 0 {
-		// nss_wrapper sizes its table by the number of lines, so each name gets its own.
-		hosts := lines("127.0.0.1 localhost\n127.0.0.1 " + strings.Join(cfg.Names, "\n127.0.0.1 "))
+		hosts := lines("127.0.0.1 localhost " + strings.Join(cfg.Names, " "))
 		l.Env = append(l.Env, "NSS_WRAPPER_HOSTS="+WriteFile(t, filepath.Join(dir, "hosts"), hosts))
 	}
 	if uid, _ := ids(t); uid == "0" {
