@@ -28,7 +28,8 @@ func (c *Client) WaitReady(ctx context.Context) error {
 		if ctx.Err() != nil && last != nil {
 			return notReadyError(ctx, last, attempt-1)
 		}
-		if ctx.Err() != nil || fault.IsPermanent(err) {
+		// An attempt that failed by itself just as ctx ended goes on, so that the error tells both.
+		if fault.IsPermanent(err) || ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 			return err
 		}
 		// Being turned away is the result of refusals, which say more.
