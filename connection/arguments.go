@@ -9,7 +9,7 @@ type Argument struct {
 }
 
 // Arguments returns all the arguments, in an order fit for documentation. Later versions may add some.
-// A provider may leave out any but one of "host" and "uri".
+// A provider need not offer them all, but hints may name any.
 func Arguments() []Argument {
 	const plain, sensitive = false, true
 	return []Argument{

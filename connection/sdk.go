@@ -43,8 +43,7 @@ func FromFramework[Value interface {
 	IsUnknown() bool
 	IsNull() bool
 	Attributes() map[string]Value
-},
-) Args {
+}) Args {
 	if object.IsUnknown() {
 		return unknownArgs()
 	}

@@ -188,6 +188,9 @@ func (s server) settingNames() map[string]string {
 		"SystemSSH":       "system_ssh",
 		"Logger":          "TF_LOG_PROVIDER=debug",
 	}
+	if s.timeout > 0 {
+		names["WaitReady"] = "a longer timeout"
+	}
 	if s.fromURI {
 		names["URI"], names["ConfigFile"] = "uri", "ssh_config"
 	}
