@@ -77,13 +77,6 @@ func connectAll(t *testing.T, dialers []*sshdial.Dialer) error {
 	return onAll(dialers, func(d *sshdial.Dialer) error { return d.Connect(within(t, 4*patience)) })
 }
 
-func nodeNames(n int) (names []string) {
-	for i := range n {
-		names = append(names, fmt.Sprint("node", i))
-	}
-	return names
-}
-
 func TestThreeHundredHostsTakeOneBastionLoginAndOnePrompt(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, rig.SSHDConfig{}, rig.SSHDConfig{})
@@ -103,8 +96,15 @@ func TestThreeHundredHostsTakeOneBastionLoginAndOnePrompt(t *testing.T) {
 func TestLoginsThatAreTurnedAwayAreTriedAgain(t *testing.T) {
 	t.Parallel()
 	rig.EachOpenSSH(t, func(t *testing.T, openssh rig.OpenSSH) {
-		// Nothing tells the Group that these names are one server.
-		f := newFleet(t, rig.SSHDConfig{Names: nodeNames(16)}, rig.SSHDConfig{OpenSSH: openssh, Lines: []string{"MaxStartups 2"}}, "Host node*", "HostName %h")
+		// Each host has a port of its own, so nothing tells the Group that they are one server.
+		ports := filepath.Join(rig.Dir(t), "ports")
+		f := newFleet(t, rig.SSHDConfig{}, rig.SSHDConfig{OpenSSH: openssh, Lines: []string{"MaxStartups 2"}}, "Include "+ports)
+		var blocks strings.Builder
+		for i := range 16 {
+			_, port, _ := net.SplitHostPort(rig.StartRelay(t, f.node.Addr).Addr)
+			fmt.Fprintf(&blocks, "Host node%d\nPort %s\n", i, port)
+		}
+		rig.WriteFile(t, ports, blocks.String())
 		_, dialers := f.dialers(t, 16)
 		require.NoError(t, connectAll(t, dialers))
 		assert.Contains(t, f.node.Log(), "drop connection")
