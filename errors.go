@@ -2,18 +2,17 @@ package sshdial
 
 import "github.com/sshdial/sshdial/internal/fault"
 
-// Stage is a step on the way to a working connection. It is a string type, whose values are
-// "config", "connect", "handshake", "hostkey", "auth" and "open".
+// Stage is a step on the way to a working connection. It is a string type, whose values are the constants below.
 type Stage = fault.Stage
 
 // The stages, in the order in which a dial passes them at each hop.
 const (
-	StageConfig    Stage = fault.Config    // reading the URI, the Config and ssh_config
-	StageConnect   Stage = fault.Connect   // reaching the server, or staying connected to it
-	StageHandshake Stage = fault.Handshake // the greeting and the key exchange
-	StageHostKey   Stage = fault.HostKey   // deciding whether to trust the server
-	StageAuth      Stage = fault.Auth      // logging in
-	StageOpen      Stage = fault.Open      // opening a conn, a listener or a command
+	StageConfig    Stage = "config"    // reading the URI, the Config and ssh_config
+	StageConnect   Stage = "connect"   // reaching the server, or staying connected to it
+	StageHandshake Stage = "handshake" // the greeting and the key exchange
+	StageHostKey   Stage = "hostkey"   // deciding whether to trust the server
+	StageAuth      Stage = "auth"      // logging in
+	StageOpen      Stage = "open"      // opening a conn, a listener or a command
 )
 
 // Error is why a call failed. Its text is one line that holds the host, the cause and the hint,

@@ -27,6 +27,11 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
+	// x/crypto allocates each packet that it receives, and with a heap as small as ours the collector would run all
+	// through a download. These pages are never touched, and unlike GOGC they do not multiply a heap that is large.
+	ballast := make([]byte, 24<<20)
+	defer runtime.KeepAlive(ballast)
+
 	args := os.Args[1:]
 	if isNamedSSH(os.Args[0]) {
 		args = append([]string{"run"}, args...)
