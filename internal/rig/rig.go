@@ -7,6 +7,7 @@ package rig
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -108,6 +109,11 @@ func missing(t testing.TB, what, remedy string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" && (runtime.GOOS == "linux" || underWine()) {
 		t.Fatalf("%s is missing: %s", what, remedy)
+	}
+	// A skip shows only under -v, so test.sh collects these. A new path each run keeps go test from caching the skip.
+	if list, err := os.OpenFile(os.Getenv("SSHDIAL_MISSING"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		_, _ = fmt.Fprintf(list, "%s: %s\n", what, remedy)
+		_ = list.Close()
 	}
 	t.Skipf("%s is missing: %s", what, remedy)
 }
