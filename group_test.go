@@ -139,6 +139,32 @@ func TestAWrongPassphraseIsAskedAgainAndWaitingForItIsNoTimeout(t *testing.T) {
 	assert.EqualValues(t, 2, f.prompts.Load())
 }
 
+func TestAQuestionPassesOnWhenItsCallerLeavesAndEndsWithTheGroup(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, rig.SSHDConfig{}, rig.SSHDConfig{}, "ProxyJump none")
+	asked := make(chan string, 10)
+	f.cfg.Prompt.Secret = func(ctx context.Context, q sshdial.Question) (string, error) {
+		asked <- q.Host
+		<-ctx.Done()
+		return "", ctx.Err()
+	}
+	g, dialers := f.dialers(t, 12)
+	hasty, leave := context.WithCancel(t.Context())
+	first := inBackground(func() error { return dialers[0].Connect(hasty) })
+	assert.Contains(t, receive(t, asked), "node0:")
+	others := inBackground(func() error {
+		return onAll(dialers[1:], func(d *sshdial.Dialer) error {
+			assert.ErrorIs(t, d.Connect(t.Context()), net.ErrClosed)
+			return nil
+		})
+	})
+	leave()
+	require.ErrorIs(t, receive(t, first), context.Canceled)
+	assert.NotContains(t, receive(t, asked), "node0:")
+	require.NoError(t, g.Close())
+	require.NoError(t, receive(t, others))
+}
+
 func TestQuestionsComeOneAtATimeAndOncePerHost(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, rig.SSHDConfig{}, rig.SSHDConfig{Password: "secret", Unauthorized: true},
@@ -211,6 +237,9 @@ func TestABastionThatRefusesIsAskedOnceAndBlamed(t *testing.T) {
 		return nil
 	}))
 	assert.Equal(t, 1, f.bastion.Connections())
+
+	require.ErrorIs(t, dialers[0].Connect(t.Context()), sshdial.ErrAuth)
+	assert.Equal(t, 2, f.bastion.Connections(), "Connect makes a new attempt at every hop")
 }
 
 func TestClosingADialerClosesOnlyWhatNoOtherUses(t *testing.T) {

@@ -42,9 +42,9 @@ func newFleet(b *testing.B, openssh rig.OpenSSH) *fleet {
 	_, port, _ := net.SplitHostPort(relay.Addr)
 	known := rig.WriteFile(b, filepath.Join(f.dir, "known_hosts"), "gate "+bastion.HostKey.Line()+"\nnode "+node.HostKey.Line()+"\n")
 	f.config = rig.WriteFile(b, filepath.Join(f.dir, "config"), strings.Join(append(blocks,
-		"Host gate", "Port " + port, "HostKeyAlias gate", "ControlPath " + f.dir + "/master",
+		"Host gate", "Port "+port, "HostKeyAlias gate", "ControlPath "+f.dir+"/master",
 		"Host node*", "HostKeyAlias node", "ProxyJump gate",
-		"Host *", "HostName 127.0.0.1", "User " + node.User, "IdentityFile " + node.Key.Path, "UserKnownHostsFile " + known,
+		"Host *", "HostName 127.0.0.1", "User "+node.User, "IdentityFile "+node.Key.Path, "UserKnownHostsFile "+known,
 		"BatchMode yes", "UpdateHostKeys no",
 		// The default of ssh 9.2, sntrup761, would make this a test of its CPU time.
 		"KexAlgorithms curve25519-sha256",
