@@ -156,20 +156,19 @@ func BenchmarkSpeed(b *testing.B) {
 	}
 }
 
-// BenchmarkMemory reports the peak of the whole process's resident memory. It needs 10 GiB of disk.
+// BenchmarkMemory reports the peak of the whole process's resident memory, on the long link, where the most is under way.
+// It needs 10 GiB of disk.
 func BenchmarkMemory(b *testing.B) {
 	for _, c := range []struct {
-		name      string
-		roundTrip time.Duration
-		source    func(*testing.B) string
+		name   string
+		source func(*testing.B) string
 	}{
-		{"10GiB-loopback", 0, func(b *testing.B) string { return sparseFile(b, 10<<30) }},
-		{"10GiB-100ms", far, func(b *testing.B) string { return sparseFile(b, 10<<30) }},
-		{"100000files-100ms", far, func(b *testing.B) string { return manyFiles(b, 1000, 100, 2000) }},
+		{"10GiB", func(b *testing.B) string { return sparseFile(b, 10<<30) }},
+		{"100000files", func(b *testing.B) string { return manyFiles(b, 1000, 100, 2000) }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			from := c.source(b)
-			upAndDown(b, c.roundTrip, func(a arena, up bool) {
+			upAndDown(b, far, func(a arena, up bool) {
 				var peakKiB float64
 				// The figure that wait4 gives would include this process, from before the exec.
 				took := a.copy("sshdial", up, from, func(pid int) {

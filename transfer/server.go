@@ -31,7 +31,7 @@ type server struct {
 	*side
 	client       *client.Client // the inside of the Dialer
 	mostSessions int
-	heard        atomic.Int64 // counts the reads that brought something
+	heard        atomic.Int64 // bytes, on all sessions
 
 	life    context.Context // outlasts the caller's context by the clean-up; its end closes every session
 	abandon context.CancelFunc

@@ -8,11 +8,13 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/pkg/sftp"
 
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/pool"
 	"github.com/sshdial/sshdial/internal/remote"
@@ -116,12 +118,32 @@ func (d sftpDisk) describe(info fs.FileInfo, err error) (entry, error) {
 }
 
 func (d sftpDisk) readDir(ctx context.Context, name string) ([]entry, error) {
+	// pkg/sftp gathers a listing for as long as the server goes on. Nothing else is arriving meanwhile.
+	ctx, stop := limitListing(ctx, d.wire.heard, maxListing)
+	defer stop()
 	infos, err := d.client.ReadDirContext(ctx, name)
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	entries := make([]entry, len(infos))
 	for i := 0; i < len(infos) && err == nil; i++ {
 		entries[i], err = d.describe(infos[i], nil)
 	}
 	return entries, d.explain(err)
+}
+
+// limitListing returns a context that ends with errLongListing soon after heard has grown by more than limit.
+func limitListing(ctx context.Context, heard *atomic.Int64, limit int64) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	before := heard.Load()
+	go func() {
+		for await.Sleep(ctx, 50*time.Millisecond) {
+			if heard.Load()-before > limit {
+				cancel(errLongListing)
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 func (d sftpDisk) readlink(name string) (string, error) {
@@ -190,64 +212,6 @@ func (d sftpDisk) setAttributes(name string, mode fs.FileMode, modified time.Tim
 }
 
 func (d sftpDisk) remove(name string) error { return d.explain(d.client.Remove(name)) }
-
-func (d sftpDisk) rename(from, to string, again bool) error {
-	aside := from + ".old"
-	err := d.replace(from, to, aside, again)
-	if err == nil && !again {
-		return nil
-	}
-	present, lstatErr := d.lstat(to)
-	switch {
-	case lstatErr != nil:
-		return cmp.Or(err, lstatErr)
-	case present.mode.IsDir():
-		return syscall.EISDIR // for which SFTP has no code
-	case again && (err == nil || errors.Is(err, fs.ErrNotExist)):
-		return cmp.Or(d.removeAside(aside), err)
-	}
-	return err
-}
-
-func (d sftpDisk) replace(from, to, aside string, again bool) error {
-	if again {
-		if _, err := d.lstat(from); err != nil {
-			return err
-		}
-	}
-	if d.has("posix-rename@openssh.com") {
-		// A server may offer it and yet forbid it.
-		err := d.explain(d.client.PosixRename(from, to))
-		if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission) {
-			return err
-		}
-	}
-	err := d.explain(d.client.Rename(from, to))
-	if err == nil {
-		return nil
-	}
-	// A plain rename replaces nothing. The old file steps aside, and comes back if the new one cannot take its place.
-	if present, lstatErr := d.lstat(to); lstatErr != nil || present.mode.IsDir() {
-		return err
-	}
-	if err := d.client.Rename(to, aside); err != nil {
-		return d.explain(err)
-	}
-	if err := d.client.Rename(from, to); err != nil {
-		if d.client.Rename(aside, to) != nil {
-			return fmt.Errorf("%w, and the old file is left as %s", d.explain(err), aside)
-		}
-		return d.explain(err)
-	}
-	return d.removeAside(aside)
-}
-
-func (d sftpDisk) removeAside(aside string) error {
-	if err := d.remove(aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("it was replaced, but the old file is left as %s: %w", aside, err)
-	}
-	return nil
-}
 
 type sftpFile struct {
 	disk sftpDisk

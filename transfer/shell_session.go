@@ -26,9 +26,6 @@ const shellSetUp = `export LC_ALL=C TZ=UTC0; unset CDPATH BLOCK_SIZE LS_BLOCK_SI
 	`nl=$(printf '\n.'); nl=${nl%.}; exec 3>&1; ` +
 	`answer() { errors=$(request 2>&1 >&3); printf 'MARKER%s %s\0' $? "$errors"; }; `
 
-// mostAnswer bounds the listing of one folder.
-const mostAnswer = 256 << 20
-
 // A shellSession runs requests in one sh on the server, in order, without waiting for one before sending the next.
 type shellSession struct {
 	wire   *wire
@@ -89,7 +86,7 @@ func (s *shellSession) exchange(definitions, script string, input []byte) ([]byt
 // receive hands each answer to the request that has waited longest.
 func (s *shellSession) receive() {
 	answers := bufio.NewScanner(s.wire)
-	answers.Buffer(make([]byte, 2*blockSize), mostAnswer)
+	answers.Buffer(make([]byte, 2*blockSize), maxListing)
 	answers.Split(splitAnswers([]byte(s.marker)))
 	for answers.Scan() {
 		output, outcome, _ := bytes.Cut(answers.Bytes(), []byte(s.marker))
@@ -105,7 +102,7 @@ func (s *shellSession) receive() {
 			s.wire.end(errors.New("the shell answered what was not asked"))
 		}
 	}
-	s.wire.end(errors.New("the shell's answer is past the limit of 256 MiB")) // any other cause came first
+	s.wire.end(errLongListing) // any other cause came first
 }
 
 // splitAnswers cuts at the NUL after each marker. It remembers how far it has looked, since listings are long.

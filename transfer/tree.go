@@ -15,14 +15,16 @@ const (
 	manyAtOnce = 1024
 	// listingsAtOnce stays within the open files that every session allows.
 	listingsAtOnce = 32
-	// maxEntries bounds the memory that a server can make a download take.
+	// maxEntries and maxListing, in bytes, bound the memory that a server can make a download take.
 	maxEntries = 5_000_000
+	maxListing = 256 << 20
 )
 
 var (
-	errSpecial   = errors.New("it is not a regular file, folder or link")
-	errIsFolder  = errors.New("it is a folder; give the name that the file is to get")
-	errNotFolder = errors.New("it exists and is not a folder")
+	errLongListing = errors.New("its listing is past the limit of 256 MiB")
+	errSpecial     = errors.New("it is not a regular file, folder or link")
+	errIsFolder    = errors.New("it is a folder; give the name that the file is to get")
+	errNotFolder   = errors.New("it exists and is not a folder")
 )
 
 // A tree is all that lies below the source folder.

@@ -69,7 +69,7 @@ func (w *wire) err() error {
 
 func (w *wire) Read(p []byte) (int, error) {
 	n, err := w.conn.Read(p)
-	w.heard.Add(1)
+	w.heard.Add(int64(n))
 	if err == io.EOF { //nolint:errorlint // a conn's clean end is exactly this
 		w.end(errors.New("the server ended the session"))
 	} else if err != nil {
