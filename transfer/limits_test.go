@@ -31,11 +31,11 @@ func TestAListingIsCutOffOnlyPastItsLimit(t *testing.T) {
 func TestTheThrottleFillsALongLinkAndSparesASlowOne(t *testing.T) {
 	const roundTrip = 100 * time.Millisecond
 	for bytesPerSecond, want := range map[int]struct{ least, most int }{
-		1 << 30:   {mostInFlight - blockSize, mostInFlight},
+		1 << 30:   {8*window - blockSize, 8 * window},
 		500 << 10: {leastInFlight, 2 * leastInFlight},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			throttle := newThrottle(func() time.Duration { return roundTrip })
+			throttle := newThrottle(func() time.Duration { return roundTrip }, 8)
 			var linkFree time.Time
 			for range 1000 {
 				release := throttle.admit(blockSize)

@@ -19,6 +19,7 @@ import (
 const (
 	// defaultSessions leaves two of sshd's default MaxSessions to others.
 	defaultSessions = 8
+	maxSessions     = 64
 	// reconnectFor is how long after a loss new logins are begun.
 	reconnectFor = 30 * time.Second
 	// Once the caller has given up, the clean-up ends when the server is silent for mostSilence, or after mostCleanUp.
@@ -182,7 +183,7 @@ func (s *server) add(opened *session) {
 func (s *server) expect(files int, bytes int64) {
 	// A session moves 2 MiB each round trip, which at this one is already more than a CPU encrypts.
 	const shortRoundTrip = 5 * time.Millisecond
-	const bytesForASession = 4 << 20
+	const bytesForASession = 2 * window
 	worthwhile := max(int64(files/openSSHFiles), bytes/bytesForASession)
 	s.mu.Lock()
 	defer s.mu.Unlock()

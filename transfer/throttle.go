@@ -5,25 +5,25 @@ import (
 	"time"
 )
 
-// The bytes that may be under way. The most fills the windows of ten sessions, at 2 MiB each.
 const (
+	// window is what one session can have under way.
+	window        = 2 << 20
 	leastInFlight = 4 * blockSize
-	firstInFlight = 2 << 20
-	mostInFlight  = 22 << 20
 )
 
 // A throttle keeps as many bytes under way as fill the link, and few more. On a slow link a long queue would
 // hold up the Dialer's other conns, and the clean-up after a cancel.
 type throttle struct {
 	roundTrip func() time.Duration
+	most      int // fills the windows of all sessions, and bounds the memory
 
 	mu              sync.Mutex // guards what follows
 	room            sync.Cond
 	inFlight, limit int
 }
 
-func newThrottle(roundTrip func() time.Duration) *throttle {
-	t := &throttle{roundTrip: roundTrip, limit: firstInFlight}
+func newThrottle(roundTrip func() time.Duration, sessions int) *throttle {
+	t := &throttle{roundTrip: roundTrip, most: sessions * window, limit: window}
 	t.room.L = &t.mu
 	return t
 }
@@ -51,7 +51,7 @@ func (t *throttle) release(bytes int, took time.Duration) {
 	if queued {
 		t.limit = max(t.limit-bytes, leastInFlight)
 	} else if t.inFlight > t.limit/4 {
-		t.limit = min(t.limit+2*bytes, mostInFlight)
+		t.limit = min(t.limit+2*bytes, t.most)
 	}
 	t.inFlight -= bytes
 	t.room.Signal()

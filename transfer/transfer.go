@@ -30,7 +30,7 @@ type Options struct {
 	// from any goroutine, and hold up the transfer. None comes after the transfer has returned.
 	Progress func(Progress)
 
-	// Sessions is the most sessions that the transfer opens. The default is 8, though only a large transfer on
+	// Sessions is the most sessions that the transfer opens, up to 64. The default is 8. Only a large transfer on
 	// a long link takes more than one. They cost no further login, but count towards the server's MaxSessions:
 	// set fewer to leave room there for commands that run meanwhile.
 	Sessions int
@@ -86,9 +86,10 @@ func run(ctx context.Context, d *sshdial.Dialer, opts *Options, work func(*job) 
 		return badArgument(errors.New("a negative number of sessions has no meaning"))
 	}
 	c := client.Of(cmp.Or(d, &sshdial.Dialer{}))
-	j := &job{server: newServer(ctx, c, cmp.Or(options.Sessions, defaultSessions))}
+	sessions := min(cmp.Or(options.Sessions, defaultSessions), maxSessions)
+	j := &job{server: newServer(ctx, c, sessions)}
 	defer j.server.close()
-	j.throttle = newThrottle(j.server.roundTrip)
+	j.throttle = newThrottle(j.server.roundTrip, sessions)
 	j.largeFiles = make(chan struct{}, largeAtOnce)
 	j.meter.report = options.Progress
 	err := work(j)
