@@ -121,12 +121,15 @@ func (d *daemon) WaitLog(text string) {
 // poll reports whether done came true in time. Logs are files, which signal nothing, because a pipe
 // would hand over a line some time after the client has seen its effect.
 func poll(limit time.Duration, done func() bool) bool {
-	deadline := time.Now().Add(limit)
+	deadline, pause := time.Now().Add(limit), 3*time.Millisecond
+	if underWine() { // where looking at a file is dear
+		pause = 20 * time.Millisecond
+	}
 	for !done() {
 		if time.Now().After(deadline) {
 			return false
 		}
-		time.Sleep(3 * time.Millisecond)
+		time.Sleep(pause)
 	}
 	return true
 }
