@@ -101,14 +101,18 @@ func TestSystemSSHTakesEveryKindOfCredential(t *testing.T) {
 	host.Authorize(authority, "cert-authority")
 	cert := []byte(readFile(t, authority.CertifyUser(t, wrong, host.User).Path+"-cert.pub"))
 	locked, held := host.Key.Encrypted(t, "pass"), agentWith(t, 0, host.Key).Socket
+	exposed := host.Key.SaveAs(t, rig.Dir(t)+"/exposed").Path
+	require.NoError(t, os.Chmod(exposed, 0o644))
 	for name, auth := range map[string][]sshdial.Auth{
-		"locked text":          {sshdial.Key(locked.PEM).WithPassphrase("pass")},
-		"locked file":          {sshdial.KeyFile(chachaKey(t, host.Key, "pass")).WithPassphrase("pass")},
-		"RSA signer":           {sshdial.Signer(rsa.Signer)},
-		"certificate":          {sshdial.Key(wrong.PEM).WithCertificate(cert)},
-		"agent":                {sshdial.Agent(held)},
-		"a key, then an agent": {sshdial.Key(wrong.PEM), sshdial.Agent(held)},
-		"the second password":  {sshdial.Password("wrong"), sshdial.Password(`p $a\s"s`)},
+		"locked text":               {sshdial.Key(locked.PEM).WithPassphrase("pass")},
+		"locked file":               {sshdial.KeyFile(chachaKey(t, host.Key, "pass")).WithPassphrase("pass")},
+		"file that others read":     {sshdial.KeyFile(exposed)},
+		"damaged text, then a file": {sshdial.Key([]byte("junk")), sshdial.KeyFile(host.Key.Path)},
+		"RSA signer":                {sshdial.Signer(rsa.Signer)},
+		"certificate":               {sshdial.Key(wrong.PEM).WithCertificate(cert)},
+		"agent":                     {sshdial.Agent(held)},
+		"a key, then an agent":      {sshdial.Key(wrong.PEM), sshdial.Agent(held)},
+		"the second password":       {sshdial.Password("wrong"), sshdial.Password(`p $a\s"s`)},
 	} {
 		assert.NoError(t, connect(t, host.URI(), bySSH(trusting(host, auth...))), name)
 	}
@@ -116,8 +120,17 @@ func TestSystemSSHTakesEveryKindOfCredential(t *testing.T) {
 	requireFailure(t, connect(t, host.URI(), bySSH(trusting(host, sshdial.Key(wrong.PEM)))), sshdial.StageAuth, sshdial.ErrAuth)
 	assert.Equal(t, 1, strings.Count(host.Log(), "Failed password"), "with no prompt, no password is made up")
 
+	misplaced := bySSH(login(host, "IdentityFile="+strings.Fields(string(host.Key.PEM))[4]))
+	assert.NotContains(t, requireFailure(t, connect(t, host.URI(), misplaced), sshdial.StageConfig, nil).Err.Error(), "b3Blbn")
+
 	text := []byte(readFile(t, chachaKey(t, host.Key, "pass")))
 	requireFailure(t, connect(t, host.URI(), bySSH(trusting(host, sshdial.Key(text).WithPassphrase("pass")))), sshdial.StageConfig, nil, "sshdial.Key cannot be handed")
+}
+
+func TestSystemSSHNeverAnswersADemandForANewPassword(t *testing.T) {
+	t.Parallel()
+	host := &rig.StartSSHD(t, rig.SSHDConfig{Password: "right", KeyboardInteractive: true, PasswordExpired: true, Lines: []string{quickKex}}).Host
+	requireFailure(t, connect(t, host.URI(), bySSH(trusting(host, sshdial.Password("right")))), sshdial.StageAuth, sshdial.ErrAuth, "no answer")
 }
 
 func TestSystemSSHAsksThroughThePromptOnceAndUnderItsContext(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 // It belongs to one goroutine.
 type Handover struct {
 	login *Login
-	given map[Question]int    // how many of the Chain's own answers each question has had
+	given map[Question]int    // how many of the Chain's own answers each kind of question has had
 	typed map[Question]string // the latest answer that a person gave, now or at an earlier login
 
 	passphrases map[string]string // the latest that ssh was given for each key file
@@ -53,13 +53,22 @@ func (h *Handover) Signer(source Source) (ssh.Signer, error) {
 	return h.login.unlock("inline key", "", private.pem, source.Passphrase)
 }
 
+// ExposedKey returns the text of a KeyFile that others can read, as a Key. ssh would ignore that file.
+func (s Source) ExposedKey() (key Source, ok bool) {
+	path, _ := account.ExpandTilde(s.Path)
+	text, exposed, err := readKeyFile(path)
+	key = Source{Kind: Key, PEM: text, Passphrase: s.Passphrase}
+	return key, err == nil && exposed && parsePrivateKey(text).err == nil
+}
+
 // Answer answers one of ssh's questions: with what the Chain was given, then with what worked before, then by asking.
 func (h *Handover) Answer(q Question) (string, error) {
 	l := h.login
 	q.User, q.Host = l.Settings.User, l.Host
-	if given := l.givenAnswers(q); h.given[q] < len(given) {
-		h.given[q]++
-		return given[h.given[q]-1], nil
+	kind := Question{Kind: q.Kind, File: q.File}
+	if given := l.givenAnswers(q); h.given[kind] < len(given) {
+		h.given[kind]++
+		return given[h.given[kind]-1], nil
 	}
 	if q.Kind == AskPassphrase && q.File != "" {
 		answer, err := l.passphraseForSSH(q, h.passphrases[q.File])
@@ -77,15 +86,10 @@ func (h *Handover) Answer(q Question) (string, error) {
 	return answer, nil
 }
 
-// HasUntriedPassword reports whether a given password has yet to be sent by the password method.
+// HasUntriedPassword reports whether a password was given, and none has been asked for.
 func (h *Handover) HasUntriedPassword() bool {
-	tried := 0
-	for q, count := range h.given {
-		if q.Kind == AskPassword {
-			tried += count
-		}
-	}
-	return tried < len(h.login.givenAnswers(Question{Kind: AskPassword}))
+	password := Question{Kind: AskPassword}
+	return h.given[password]+h.given[Question{Kind: AskChallenge}] == 0 && len(h.login.givenAnswers(password)) > 0
 }
 
 func (c Chain) givenAnswers(q Question) (answers []string) {
@@ -97,7 +101,7 @@ func (c Chain) givenAnswers(q Question) (answers []string) {
 			if source.Kind == KeyFile && source.Passphrase != "" && q.File != "" && q.File == path[:min(len(path), 100)] {
 				answers = append(answers, source.Passphrase)
 			}
-		case source.Kind == Password && asksForPassword(q):
+		case source.Kind == Password && asksForPassword(q) && !demandsNewPassword(q.Text):
 			answers = append(answers, source.Password)
 		}
 	}

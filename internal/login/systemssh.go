@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/sshdial/sshdial/internal/auth"
 	"github.com/sshdial/sshdial/internal/await"
@@ -56,6 +57,11 @@ func (h *handshake) runSSH(ctx context.Context) (remote.Conn, error) {
 	attempt := systemssh.Attempt{
 		Hop: h.hop, HostKeys: h.checker(), Via: h.via, Passed: h.sshPassed,
 		WaitsForPassphrase: func() func() { return h.waitForPerson(ctx, waitingForKey) },
+		Connecting: func() {
+			if !h.hop.FirmTimeout {
+				clock.restart(h.hop.Timeout + time.Second) // ssh gives up on the address first, and tries the next
+			}
+		},
 		Said: func(text string) {
 			if h.progress.current().stage == fault.Connect {
 				_, _ = proxy.Write([]byte(text))
@@ -79,12 +85,15 @@ func (h *handshake) runSSH(ctx context.Context) (remote.Conn, error) {
 	switch {
 	case err == nil:
 		return conn, nil
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && !h.dialerExplained.Load():
 		return nil, h.progress.Interrupted(ctx)
 	}
 	e := fault.At("", "", h.withLink(err))
 	if _, panicked := errors.AsType[*await.Panic](err); panicked {
 		e.Err = fault.Permanent(e.Err)
+	}
+	if errors.Is(err, systemssh.ErrNoGreeting) {
+		e.Err = fmt.Errorf("%w, %w", e.Err, errNoGreeting)
 	}
 	return nil, e
 }

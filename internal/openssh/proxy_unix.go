@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -49,10 +50,11 @@ type Proxy struct {
 	arrivals  arrivals
 }
 
-// ProxyOptions returns the options that make ssh a master for a Proxy in dir, a folder from SocketDir.
-// It must also log at the level DEBUG1.
-func ProxyOptions(dir string) []string {
-	return []string{"ControlMaster=yes", "ControlPath=" + filepath.Join(dir, ProxySocket), "ForwardAgent=" + filepath.Join(dir, agentSocket)}
+// PrepareProxy returns the options that make ssh a master for a Proxy in dir, a folder from SocketDir.
+func PrepareProxy(dir string) (options []string, _ error) {
+	agent := filepath.Join(dir, agentSocket)
+	options = []string{"ControlMaster=yes", "ControlPath=" + filepath.Join(dir, ProxySocket), "ForwardAgent=" + agent, "LogLevel=DEBUG1"}
+	return options, os.WriteFile(agent, nil, 0o600) // ssh complains if nothing is there when it starts
 }
 
 // NewProxy returns a Proxy that can take ssh's log. version is the server's.
@@ -73,7 +75,9 @@ func (p *Proxy) Start(ctx context.Context, conn net.Conn) error {
 	}
 	p.master = joined.(*master)
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	agent, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(p.dir, agentSocket)})
+	agentPath := filepath.Join(p.dir, agentSocket)
+	_ = os.Remove(agentPath)
+	agent, err := net.ListenUnix("unix", &net.UnixAddr{Name: agentPath})
 	if err != nil {
 		p.Release()
 		return err

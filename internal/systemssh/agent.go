@@ -9,6 +9,7 @@ import (
 	"net"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
@@ -41,17 +42,17 @@ func (l *login) serveAgent(signers []ssh.Signer, others []string) (socket string
 			if err != nil {
 				return
 			}
-			work.Go(func() { serveAgentClient(ctx, conn, signers, others) })
+			work.Go(func() { l.serveAgentClient(ctx, conn, signers, others) })
 		}
 	})
 	return socket, nil
 }
 
-func serveAgentClient(ctx context.Context, conn net.Conn, signers []ssh.Signer, others []string) {
+func (l *login) serveAgentClient(ctx context.Context, conn net.Conn, signers []ssh.Signer, others []string) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	joint := &jointAgent{ctx: ctx, signers: signers, holders: map[string]agent.ExtendedAgent{}}
+	joint := &jointAgent{ctx: ctx, signers: signers, panicked: &l.signerPanic, holders: map[string]agent.ExtendedAgent{}}
 	for _, socket := range others {
 		if other, err := auth.DialAgent(ctx, socket, auth.Binding{}); err == nil {
 			context.AfterFunc(ctx, func() { _ = other.Close() })
@@ -63,10 +64,11 @@ func serveAgentClient(ctx context.Context, conn net.Conn, signers []ssh.Signer, 
 
 // A jointAgent serves one client. Nothing can be added to it or taken from it.
 type jointAgent struct {
-	ctx     context.Context
-	signers []ssh.Signer
-	others  []agent.ExtendedAgent
-	holders map[string]agent.ExtendedAgent // which of others listed each key first
+	ctx      context.Context
+	signers  []ssh.Signer
+	panicked *atomic.Pointer[await.Panic] // where the panic of a signer is kept
+	others   []agent.ExtendedAgent
+	holders  map[string]agent.ExtendedAgent // which of others listed each key first
 }
 
 func (j *jointAgent) List() (keys []*agent.Key, _ error) {
@@ -93,7 +95,11 @@ func (j *jointAgent) SignWithFlags(key ssh.PublicKey, data []byte, flags agent.S
 	for _, signer := range j.signers {
 		if bytes.Equal(signer.PublicKey().Marshal(), key.Marshal()) {
 			// The signer is the program's, and may block or panic.
-			return await.Call(j.ctx, 0, func() (*ssh.Signature, error) { return sign(signer, data, flags) }, nil)
+			signature, err := await.Call(j.ctx, 0, func() (*ssh.Signature, error) { return sign(signer, data, flags) }, nil)
+			if panicked, ok := errors.AsType[*await.Panic](err); ok {
+				j.panicked.Store(panicked)
+			}
+			return signature, err
 		}
 	}
 	if holder := j.holders[string(key.Marshal())]; holder != nil {

@@ -12,9 +12,14 @@ import (
 
 	"github.com/sshdial/sshdial/internal/account"
 	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/await"
+	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/setting"
 	"github.com/sshdial/sshdial/internal/sshconfig"
 )
+
+// noKeyFile does not exist. Naming it turns ssh's default keys off.
+const noKeyFile = "sshdial-no-key"
 
 var errNotOnWindows = errors.New("on Windows it cannot be asked to do that")
 
@@ -30,8 +35,15 @@ type credentials struct {
 
 // handOverCredentials sets l.credentials, and starts our agent if it is needed.
 func (l *login) handOverCredentials() error {
+	// It would be shown on ssh's command line, or in its complaint.
+	if slices.ContainsFunc(l.Hop.Settings.IdentityFiles, func(id sshconfig.Identity) bool { return auth.LooksLikeKey(id.Path) }) {
+		return cannotHandOver(setting.Keyword("IdentityFile"), errors.New("it holds a key's text where a path belongs"))
+	}
 	var c credentials
 	for i, source := range l.Hop.Auth.Sources() {
+		if fromURI := i >= len(l.Hop.Auth.Explicit); fromURI && source.Kind == auth.KeyFile && !l.allows("privkey") {
+			continue
+		}
 		if err := l.addSource(&c, "key"+strconv.Itoa(i), source); err != nil {
 			return err
 		}
@@ -77,9 +89,16 @@ func (l *login) addSource(c *credentials, name string, source auth.Source) error
 		if err == nil && (source.Written == "" || source.Written == source.Path || source.IsPresentFile()) {
 			c.identities, c.passphrases = append(c.identities, path), c.passphrases || source.Passphrase != ""
 		}
+		// Secret stores often mount keys this way, and the program chose this one.
+		if key, exposed := source.ExposedKey(); exposed && !l.perStream {
+			l.Hop.Auth.Log.Warn("other users can read a private key", "file", path)
+			if err := l.addSigner(c, name, key); err != nil {
+				return err
+			}
+		}
 	default:
 		if err := l.addSigner(c, name, source); err != nil {
-			return cannotHandOver(map[auth.Kind]setting.API{auth.Key: setting.Key, auth.Signer: setting.Signer}[source.Kind], err)
+			return err
 		}
 	}
 	if len(source.Certificate) == 0 {
@@ -92,24 +111,35 @@ func (l *login) addSource(c *credentials, name string, source auth.Source) error
 
 // addSigner also names the public key as an identity, so that ssh offers it first, even under IdentitiesOnly.
 func (l *login) addSigner(c *credentials, name string, source auth.Source) error {
+	what := map[auth.Kind]setting.API{auth.Key: setting.Key, auth.Signer: setting.Signer}[source.Kind]
 	if l.perStream {
-		return errNotOnWindows
+		return cannotHandOver(what, errNotOnWindows)
 	}
-	signer, err := l.secrets.Signer(source)
-	if err != nil {
+	signer, err := await.Catch(func() (ssh.Signer, error) { return l.secrets.Signer(source) })
+	_, panicked := errors.AsType[*await.Panic](err)
+	switch {
+	case panicked:
 		return err
+	case errors.Is(err, fault.ErrNeedsSystemSSH):
+		return cannotHandOver(what, fmt.Errorf("ssh reads a key from a file only, and %w", err))
+	case err != nil: // as without ssh, the next credential is tried
+		l.skipped = append(l.skipped, fault.Errorf("%s was not offered: %w", what, err))
+		return nil
 	}
 	path, err := l.writeFile(name+".pub", string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
 	c.signers, c.identities = append(c.signers, signer), append(c.identities, path)
 	return err
 }
 
+// allows reports whether the URI's sshauth lets "agent" or "privkey" be used.
+func (l *login) allows(method string) bool {
+	chain := l.Hop.Auth
+	return chain.Order == nil || chain.OrderOnly || slices.Contains(chain.Order, method) || slices.Contains(chain.Order, "publickey")
+}
+
 // addConfigured adds the agent and the default keys, unless the URI's sshauth rules them out.
 func (l *login) addConfigured(c *credentials) error {
-	settings, chain := l.Hop.Settings, l.Hop.Auth
-	allows := func(method string) bool {
-		return chain.Order == nil || chain.OrderOnly || slices.Contains(chain.Order, method) || slices.Contains(chain.Order, "publickey")
-	}
+	settings, allows := l.Hop.Settings, l.allows
 	if allows("agent") && settings.IdentityAgent != "" && !slices.Contains(c.agents, settings.IdentityAgent) {
 		c.agents = append(c.agents, settings.IdentityAgent)
 	}
@@ -127,7 +157,7 @@ func (l *login) addConfigured(c *credentials) error {
 		}
 	}
 	if len(c.identities) == 0 {
-		c.identities = []string{filepath.Join(l.dir, "no-key")}
+		c.identities = []string{filepath.Join(l.dir, noKeyFile)}
 	}
 	return nil
 }

@@ -12,10 +12,11 @@ import (
 	"github.com/sshdial/sshdial/internal/remote"
 )
 
-// The reasons to run ssh again with other options, before it has offered a key.
+// The reasons to run ssh again with other options, before it has sent a secret.
 var (
 	errNoKeepAlives = errors.New("the server is not known to answer keepalives")
 	errNobodyThere  = errors.New("the prompt cannot ask")
+	errUsePassword  = errors.New("the server's question is not for the password")
 )
 
 // runUntil starts ssh and serves it until done is true. The caller then owns the process.
@@ -33,6 +34,8 @@ func (l *login) runUntil(ctx context.Context, r run, done func(*transcript) bool
 		l.keepAlive = 0 // ssh would hang up on an idle server that ignores them
 	case errors.Is(err, errNobodyThere):
 		r.options = slices.Concat(r.options, []string{"BatchMode=yes"}) // so that it goes on to the keys
+	case errors.Is(err, errUsePassword):
+		r.options = slices.Concat(r.options, []string{"KbdInteractiveAuthentication=no"})
 	default:
 		return nil, err
 	}
@@ -44,7 +47,7 @@ func (l *login) follow(ctx context.Context, p *process, r run, done func(*transc
 		e, err := p.next(ctx)
 		switch {
 		case errors.Is(err, errExited):
-			return p.failure()
+			return l.withSkipped(p.failure())
 		case err != nil:
 			return err
 		case p.version != "" && l.keepAlive > 0 && !l.Hop.KeepAliveSet && !remote.Identify(p.version).AnswersRequests():
@@ -60,6 +63,9 @@ func (l *login) follow(ctx context.Context, p *process, r run, done func(*transc
 		case e.line != "":
 			l.Hop.Auth.Log.Debug("ssh says", "text", fault.Escape(fault.Clip(e.line, 400)))
 		}
+		if strings.HasPrefix(e.line, connectingLine) {
+			l.Connecting()
+		}
 		for ; !r.quiet && l.passed+1 < p.stage; l.passed++ {
 			l.Passed((l.passed + 1).public(), p.detail(l.passed+1, l.Hop.Settings.User))
 		}
@@ -67,8 +73,21 @@ func (l *login) follow(ctx context.Context, p *process, r run, done func(*transc
 	return nil
 }
 
+// withSkipped adds to a refusal what ssh cannot know: why our agent did not sign, or a key was not in it.
+func (l *login) withSkipped(e *fault.Error) *fault.Error {
+	if panicked := l.signerPanic.Load(); panicked != nil {
+		e.Err = panicked
+	}
+	if errors.Is(e, fault.ErrAuth) {
+		for _, skipped := range l.skipped {
+			e.Err = fault.Errorf("%w; %w", e.Err, skipped)
+		}
+	}
+	return e
+}
+
 // answer deals with one call of the askpass program. ssh sends the server an empty answer in place of none,
-// which counts against the account, so a login that has no answer for the server ends here.
+// which counts against the account or even becomes its new password, so a login that has no answer for the server ends here.
 func (l *login) answer(ctx context.Context, p *process, question string) error {
 	kind, text, _ := strings.Cut(question, "\n")
 	if kind == "none" { // a notice, such as to touch a token
@@ -95,7 +114,9 @@ func (l *login) answer(ctx context.Context, p *process, question string) error {
 		return &fault.Error{Stage: fault.Auth, Err: err}
 	case strings.ContainsAny(answer, "\r\n\x00") || len(answer) > 1000:
 		return &fault.Error{Stage: fault.Auth, Err: fault.Permanent(errors.New("the system's ssh cannot take a secret with a line break, or of over 1,000 bytes"))}
-	case err == nil, q.Kind == auth.AskPassphrase, l.secrets.HasUntriedPassword():
+	case err == nil, q.Kind == auth.AskPassphrase, p.stage < authStage:
+	case p.method == "keyboard-interactive" && slices.Contains(p.allowed, "password") && l.secrets.HasUntriedPassword():
+		return errUsePassword
 	case l.Ask != nil && errors.Is(err, fault.ErrCannotAsk) && p.keysAreNext():
 		return errNobodyThere
 	default:

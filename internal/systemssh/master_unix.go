@@ -37,7 +37,11 @@ func (l *login) startMaster(ctx context.Context) (remote.Conn, error) {
 			return nil, err
 		}
 	}
-	p, err := l.runTrusting(ctx, run{flags: []string{"-N"}, options: append(openssh.ProxyOptions(l.dir), "LogLevel=DEBUG1")})
+	options, err := openssh.PrepareProxy(l.dir)
+	if err != nil {
+		return nil, err
+	}
+	p, err := l.runTrusting(ctx, run{flags: []string{"-N"}, options: options})
 	if err != nil {
 		return nil, err
 	}

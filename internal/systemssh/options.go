@@ -23,7 +23,7 @@ func fixedOptions() []string {
 		"IgnoreUnknown=*", "ControlPersist=no", "ForkAfterAuthentication=no", "ClearAllForwardings=yes", "Tunnel=no",
 		"RemoteCommand=none", "RequestTTY=no", "StdinNull=no", "EscapeChar=none", "PermitLocalCommand=no", "ForwardX11=no",
 		"UpdateHostKeys=no", // it rewrites known_hosts, which is only ever appended to
-		"ChannelTimeout=none", "VisualHostKey=no",
+		"ChannelTimeout=none", "ExitOnForwardFailure=no", "VisualHostKey=no",
 	}
 }
 
@@ -62,8 +62,11 @@ func isSetEnv(option string) bool {
 }
 
 func (l *login) timing() (options []string) {
-	if l.Hop.FirmTimeout {
+	switch {
+	case l.Hop.FirmTimeout:
 		options = append(options, "ConnectTimeout="+seconds(l.Hop.Timeout+time.Second)) // so that our own clock runs out first
+	case l.Connect == nil && l.Hop.Settings.ProxyCommand == "":
+		options = append(options, "ConnectTimeout="+seconds(l.Hop.Timeout)) // so that it goes on to the next address
 	}
 	return append(options, "ServerAliveInterval="+seconds(l.keepAlive))
 }

@@ -43,7 +43,7 @@ func attemptAt(t *testing.T, host *rig.Host, addr string, more ...auth.Source) A
 		SystemSSH: route.Always,
 	})
 	require.NoError(t, err)
-	return Attempt{Hop: hops[0], HostKeys: hops[0].HostKeys, Passed: func(fault.Stage, string) {}, Said: func(string) {}}
+	return Attempt{Hop: hops[0], HostKeys: hops[0].HostKeys, Passed: func(fault.Stage, string) {}, Said: func(string) {}, Connecting: func() {}}
 }
 
 func logIn(t *testing.T, a Attempt) remote.Conn {

@@ -13,9 +13,11 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sshdial/sshdial/internal/auth"
+	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/hostkey"
 	"github.com/sshdial/sshdial/internal/openssh"
@@ -38,9 +40,11 @@ type Attempt struct {
 	WaitsForPassphrase func() (done func())
 
 	// Passed is told of each stage that has been passed, once and in order. Said gets the server's banner,
-	// and whatever else ssh shows a person. LogIn calls both on its own goroutine.
-	Passed func(stage fault.Stage, detail string)
-	Said   func(text string)
+	// and whatever else ssh shows a person. Connecting is told when ssh tries an address, for which it takes
+	// up to Hop.Timeout. LogIn calls all three on its own goroutine.
+	Passed     func(stage fault.Stage, detail string)
+	Said       func(text string)
+	Connecting func()
 
 	perStream bool // tests set it to run Windows' way anywhere
 }
@@ -58,12 +62,15 @@ type login struct {
 	trust       []string      // and for the host key
 	keepAlive   time.Duration // ssh's ServerAliveInterval
 
-	endAgent  func() // nil unless our agent is needed
+	endAgent    func()  // nil unless our agent is needed
+	skipped     []error // why keys of the program could not be used
+	signerPanic atomic.Pointer[await.Panic]
+
 	closeOnce sync.Once
 	closers   []func() // run last to first
 }
 
-// LogIn runs ssh until it has logged in. ctx governs that only. Its errors are of type *fault.Error, or ctx's own.
+// LogIn runs ssh until it has logged in. ctx governs that only. Its errors are of type *fault.Error.
 func LogIn(ctx context.Context, a Attempt) (remote.Conn, error) {
 	a.perStream = a.perStream || runtime.GOOS == "windows"
 	if a.perStream && a.Hop.Silence != "" {
@@ -76,8 +83,8 @@ func LogIn(ctx context.Context, a Attempt) (remote.Conn, error) {
 		return conn, nil
 	}
 	l.close()
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	if fault.IsOutOfDescriptors(err) {
+		return nil, &fault.Error{Stage: fault.Connect, Host: a.Hop.Name, Err: err, Hint: fault.DescriptorsHint}
 	}
 	return nil, fault.At(fault.Config, a.Hop.Name, err)
 }

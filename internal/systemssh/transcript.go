@@ -2,6 +2,7 @@ package systemssh
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -12,6 +13,12 @@ import (
 	"github.com/sshdial/sshdial/internal/errno"
 	"github.com/sshdial/sshdial/internal/fault"
 )
+
+// connectingLine begins ssh's try at each of a host's addresses.
+const connectingLine = "debug1: Connecting to "
+
+// ErrNoGreeting marks a server that hung up before it had sent its version.
+var ErrNoGreeting = errors.New("the server sent no greeting")
 
 // A stage is how far ssh has come.
 type stage int
@@ -32,14 +39,14 @@ func (s stage) public() fault.Stage {
 // A transcript is what ssh's log has told so far. This file is the one place that knows the words of a login.
 type transcript struct {
 	stage      stage
-	proxied    bool   // a ProxyCommand carries the connection
-	ownVersion string // such as SSH-2.0-OpenSSH_for_Windows_9.5
-	version    string // the server's
-	hostKey    string // its type and fingerprint
-	keyFault   error  // one of the sentinels for a host key, if ssh has objected to it
-	keyPlace   string // the file and line of the key that it differs from
-	method     string // the way of logging in that is being tried, or that worked
-	takesKeys  bool   // the server does
+	proxied    bool     // a ProxyCommand carries the connection
+	ownVersion string   // such as SSH-2.0-OpenSSH_for_Windows_9.5
+	version    string   // the server's
+	hostKey    string   // its type and fingerprint
+	keyFault   error    // one of the sentinels for a host key, if ssh has objected to it
+	keyPlace   string   // the file and line of the key that it differs from
+	method     string   // the way of logging in that is being tried, or that worked
+	allowed    []string // the methods that the server takes
 	triedKeys  bool
 	ready      bool     // ssh has logged in and set up all else
 	complaints []string // its latest lines that are not for debugging
@@ -57,7 +64,9 @@ func (t *transcript) dialsSockets() bool {
 }
 
 // keysAreNext reports whether ssh has put another method before the keys, and they may still work.
-func (t *transcript) keysAreNext() bool { return t.takesKeys && !t.triedKeys }
+func (t *transcript) keysAreNext() bool {
+	return slices.Contains(t.allowed, "publickey") && !t.triedKeys
+}
 
 func (t *transcript) asksServerQuestions() bool {
 	return t.method == "password" || t.method == "keyboard-interactive"
@@ -76,7 +85,7 @@ func (t *transcript) note(line string) {
 	}
 	switch {
 	case t.ready:
-	case begins("Connecting to "):
+	case strings.HasPrefix(line, connectingLine):
 		t.stage = max(t.stage, connectStage)
 	case begins("Executing proxy"):
 		t.stage, t.proxied = max(t.stage, connectStage), true
@@ -94,7 +103,7 @@ func (t *transcript) note(line string) {
 	case begins("Next authentication method: "):
 		t.method, t.triedKeys = rest, t.triedKeys || rest == "publickey"
 	case begins("Authentications that can continue: "):
-		t.takesKeys = strings.Contains(rest, "publickey")
+		t.allowed = strings.Split(rest, ",")
 	case begins("Entering interactive session"):
 		t.stage, t.ready = openStage, true
 	}
@@ -114,6 +123,9 @@ func (t *transcript) noteComplaint(line string) {
 		t.keyFault = cmp.Or(t.keyFault, fault.ErrHostKeyUnknown)
 	case strings.HasPrefix(line, "Offending "):
 		_, t.keyPlace, _ = strings.Cut(line, " in ")
+	}
+	if has(noKeyFile) {
+		return
 	}
 	for _, news := range []string{"debug", "@", "OpenSSH_", "Authenticated ", "Transferred: ", "Bytes per second", "Warning: Permanently added", "channel "} {
 		if line == "" || strings.HasPrefix(line, news) {
@@ -168,10 +180,19 @@ func (t *transcript) explain(stderr []byte) *fault.Error {
 	case t.stage == handshakeStage && has("Unable to negotiate"):
 		e.Hint = "allow one of the server's algorithms in ssh_config"
 		causes = append(causes, fault.Permanent(fault.Worded(words)))
+	case t.stage == handshakeStage && t.version == "":
+		e.Hint = "check that it is an SSH server's port, and that the server is not turning connections away (MaxStartups)"
+		causes = append(causes, ErrNoGreeting)
 	case t.stage == hostKeyStage && !has("Host key verification failed"):
 		e.Stage = fault.Handshake
 	case t.stage == authStage && (has("Permission denied") || has("Too many authentication failures")):
-		return refusal(words)
+		e = refusal(words)
+		if t.keyFault != nil { // StrictHostKeyChecking no has let the key through, and turned passwords off
+			e.Err = fmt.Errorf("%w; no password is sent, since the %w", e.Err, t.keyError().Err)
+		}
+		return e
+	case t.stage == authStage && len(stderr) > 0: // a banner is how sshd says that an account has expired
+		words += ", after the server said: " + fault.OneLine(stderr)
 	}
 	e.Err = fault.Worded("ssh: "+words, causes...)
 	return e
@@ -180,7 +201,7 @@ func (t *transcript) explain(stderr []byte) *fault.Error {
 func refusal(words string) *fault.Error {
 	return &fault.Error{
 		Stage: fault.Auth, Err: fault.Worded(fault.ErrAuth.Error()+": ssh: "+words, fault.ErrAuth),
-		Hint: "check the user's name and credentials: ssh -v shows what is tried",
+		Hint: "check the user's name and credentials",
 	}
 }
 

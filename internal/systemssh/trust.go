@@ -32,7 +32,10 @@ func (l *login) handOverTrust() error {
 		return err
 	}
 	user, global := keys.UserFiles, keys.GlobalFiles
-	strictness := cmp.Or(map[hostkey.Policy]string{hostkey.AcceptNew: "accept-new", hostkey.Lax: "no", hostkey.Ignore: "no"}[keys.Policy], "yes")
+	strictness := "yes"
+	if keys.Policy == hostkey.Lax || keys.Policy == hostkey.Ignore {
+		strictness = "no"
+	}
 	switch {
 	case !keys.Pins.Empty():
 		user, global, strictness, l.trust = []string{own}, nil, "yes", filesOnly()
