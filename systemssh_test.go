@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -265,4 +267,36 @@ func TestSystemSSHOfEachVersionListensAndOutlivesRefusals(t *testing.T) {
 		require.NoError(t, d.Close())
 		assert.Equal(t, 1, server.Logins())
 	})
+}
+
+// ssh would buffer all that the server's windows allow, and exit when that passes 128 MiB.
+func TestSystemSSHIsNotGivenMoreThanAStalledLinkTakes(t *testing.T) {
+	t.Parallel()
+	host := startSSHD(t, quickKex)
+	relay, sink := rig.StartRelay(t, host.Addr), silent(t)
+	d := newDialer(t, host.URIAt(relay.Addr), bySSH(login(host)))
+	conns := make([]net.Conn, 20)
+	for i := range conns {
+		conns[i] = dial(t, d, "tcp", sink)
+	}
+	resume, data := relay.Stall(), make([]byte, 2<<20)
+	var (
+		taken   atomic.Int64
+		writers sync.WaitGroup
+	)
+	for _, conn := range conns {
+		writers.Go(func() {
+			assert.NoError(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
+			n, _ := conn.Write(data)
+			taken.Add(int64(n))
+		})
+	}
+	writers.Wait()
+	assert.Less(t, taken.Load(), int64(24<<20), "the backlog, and the conns' own queues")
+	resume()
+	for _, conn := range conns {
+		require.NoError(t, closeWrite(conn))
+		_, err := io.ReadAll(conn)
+		require.NoError(t, err)
+	}
 }

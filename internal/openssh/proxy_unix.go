@@ -42,6 +42,7 @@ type Proxy struct {
 	channels chan ssh.NewChannel
 	stopped  chan struct{} // closed when x/crypto has stopped
 	refusals atomic.Int64
+	backlog  backlog
 	work     sync.WaitGroup
 
 	mu        sync.Mutex                // guards the fields below
@@ -118,6 +119,10 @@ func (p *Proxy) OpenChannel(kind string, payload []byte) (ssh.Channel, <-chan *s
 	ch, requests, err := p.Conn.OpenChannel(kind, payload)
 	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
 		p.refusals.Add(1)
+	}
+	// Other servers may leave a request on a channel unanswered.
+	if software := remote.Identify(p.version).Software; err == nil && (software == remote.OpenSSH || software == remote.Dropbear) {
+		ch = pacedChannel{ch, &p.backlog}
 	}
 	return ch, requests, err
 }
