@@ -78,14 +78,16 @@ func TestTheFallbackConnectsWhereOnlySSHDoes(t *testing.T) {
 		return []string{"IdentityFile " + chachaKey(t, host.Key, "pass")}
 	}
 	for name, s := range map[string]onlySSH{
-		"sntrup761":                     {server: serverWith("KexAlgorithms sntrup761x25519-sha512@openssh.com")},
-		"sntrup761 alone in ssh_config": {client: withKeyAnd("KexAlgorithms sntrup761x25519-sha512@openssh.com")},
-		"hmac-sha1-etm":                 {server: serverWith(ctr, "MACs hmac-sha1-etm@openssh.com")},
-		"umac":                          {server: serverWith(ctr, "MACs umac-128-etm@openssh.com")},
-		"aes256-cbc allowed":            {server: serverWith("Ciphers aes256-cbc"), client: withKeyAnd("Ciphers +aes256-cbc")},
-		"aes256-cbc not allowed":        {server: serverWith("Ciphers aes256-cbc"), fails: true},
-		"key under chacha20":            {client: chacha, secret: "pass"},
-		"and a wrong passphrase":        {client: chacha, secret: "wrong", fails: true},
+		"sntrup761":                      {server: serverWith("KexAlgorithms sntrup761x25519-sha512@openssh.com")},
+		"sntrup761 alone in ssh_config":  {client: withKeyAnd("KexAlgorithms sntrup761x25519-sha512@openssh.com")},
+		"hmac-sha1-etm":                  {server: serverWith(ctr, "MACs hmac-sha1-etm@openssh.com")},
+		"hmac-sha1":                      {server: serverWith(ctr, "MACs hmac-sha1")},
+		"a long line before the version": {client: withKeyAnd(`ProxyCommand sh -c 'printf "%%0300d\r\n" 0; exec ` + rig.Program(t, "nc", "netcat-openbsd") + ` %h %p'`)},
+		"umac":                           {server: serverWith(ctr, "MACs umac-128-etm@openssh.com")},
+		"aes256-cbc allowed":             {server: serverWith("Ciphers aes256-cbc"), client: withKeyAnd("Ciphers +aes256-cbc")},
+		"aes256-cbc not allowed":         {server: serverWith("Ciphers aes256-cbc"), fails: true},
+		"key under chacha20":             {client: chacha, secret: "pass"},
+		"and a wrong passphrase":         {client: chacha, secret: "wrong", fails: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -124,6 +124,9 @@ func (h *handshake) explainHandshake(err error, login *auth.Login) error {
 			fault.Try("wait, and share one %s", setting.GoWord{Go: "Dialer", Plain: "connection"})))
 	case t.HasProxy() && broken && !disconnected:
 		return &fault.Error{Stage: fault.Connect, Err: proxyFailure(t.Explain(err).Error(), t.Err()), Hint: proxyHint}
+	case len(version) == 0 && len(before) > 0 && isProtocolOddity(err) && mayBeNotice(before):
+		cause := fmt.Errorf("%s%s sent a line of over 255 bytes before any version: %q", h.hop.Addr(), h.hop.Origins(), fault.Clip(string(before), 100))
+		return fault.Hinted(fault.NeedsSystemSSH(cause), fault.Advise("", fault.Try("check the port"), fault.TrySystemSSH()))
 	case len(version) == 0 && len(before) > 0:
 		return &fault.Error{Err: h.notSSH(before), Hint: "check the port"}
 	case len(version) == 0:
@@ -137,6 +140,11 @@ func (h *handshake) explainHandshake(err error, login *auth.Login) error {
 		return fault.Hinted(fault.NeedsSystemSSH(cause), fault.Advise("the server sent something that sshdial does not expect", fault.TrySystemSSH()))
 	}
 	return &fault.Error{Err: cause, Hint: "try again, and if it keeps happening see the server's log"}
+}
+
+// mayBeNotice reports whether a server's first bytes could be text that comes before an SSH version.
+func mayBeNotice(sent []byte) bool {
+	return !bytes.HasPrefix(sent, []byte("HTTP/")) && !bytes.ContainsRune(sent, 0)
 }
 
 // proxyFailure words the end of a ProxyCommand. It does not match cause, since an *ExitError stands for a remote command.

@@ -31,7 +31,10 @@ func explainAlgorithms(e *ssh.AlgorithmNegotiationError, unsupported []string) e
 	}
 	// If the server has a safe algorithm of ours, the user's own list ruled it out, and that list binds ssh too.
 	lacksSome := slices.ContainsFunc(offered, func(name string) bool { return !isImplemented(name) })
-	if lacksSome && (!slices.ContainsFunc(offered, isSafe) || slices.Contains(unsupported, option)) {
+	// hmac-sha1 is the one algorithm that ssh has on by default, and we have only when asked.
+	isDefault := func(name string) bool { return isSafe(name) && name != ssh.HMACSHA1 }
+	lacksSome = lacksSome || slices.Contains(offered, ssh.HMACSHA1) && !slices.ContainsFunc(offered, isDefault)
+	if lacksSome && (!slices.ContainsFunc(offered, isDefault) || slices.Contains(unsupported, option)) {
 		err, hint = fault.NeedsSystemSSH(err), hint.Or(fault.TrySystemSSH())
 	}
 	return fault.WithHint(&fault.Error{Stage: fault.Handshake, Err: err}, hint)
