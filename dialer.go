@@ -154,7 +154,8 @@ func (d *Dialer) NewClient(ctx context.Context) (*ssh.Client, error) {
 func (d *Dialer) Close() error { return d.export(d.client().Close()) }
 
 // Shutdown is [Dialer.Close] with ctx as the bound on the wait. It also gives up on a conn whose bytes have not
-// moved for a minute. If ctx ends while bytes are on their way, the error matches ctx's. Either way the Dialer is closed.
+// moved for a minute, or for up to 18 once the server has them all, since it shows no progress in passing them on.
+// If ctx ends while bytes are on their way, the error matches ctx's. Either way the Dialer is closed.
 func (d *Dialer) Shutdown(ctx context.Context) error { return d.export(d.client().Shutdown(ctx)) }
 
 // Hop is one SSH server on the way to a destination.

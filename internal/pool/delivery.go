@@ -35,9 +35,10 @@ const (
 	quietWait = time.Second
 
 	// sshd takes in a window of bytes and then passes them on with no sign of progress,
-	// so those get as long as a slow reader would need.
-	window     = 2 << 20
-	slowReader = 64 << 10 // bytes a second
+	// so those get as long as a slow reader would need. Giving up can end the connection, and lose them.
+	window        = 2 << 20
+	slowReader    = 64 << 10 // bytes a second
+	slowestReader = 2 << 10  // the same, for a closed conn that Close is not waiting for
 
 	// fitsAnyPipe is what the server can pass on at once, even to a command that is not reading yet.
 	fitsAnyPipe = 16 << 10
@@ -239,17 +240,19 @@ func (w *watch) commandIsIdle(d *delivery) bool {
 
 // patience is how long the delivery may go without progress.
 func (w *watch) patience(hurry bool, linger time.Duration) time.Duration {
-	var passingOn time.Duration
-	if w.backlog.Unsent == 0 {
-		passingOn = time.Duration(min(w.backlog.Sent, window)) * time.Second / slowReader
+	passingOn := func(bytesPerSecond int64) time.Duration {
+		if w.backlog.Unsent > 0 {
+			return 0
+		}
+		return time.Duration(min(w.backlog.Sent, window) * int64(time.Second) / bytesPerSecond)
 	}
 	switch {
 	case linger > 0:
-		return linger + passingOn
+		return linger + passingOn(slowReader)
 	case hurry:
-		return hurryStuck + passingOn
+		return hurryStuck + passingOn(slowReader)
 	}
-	return stuckLimit
+	return stuckLimit + passingOn(slowestReader)
 }
 
 // AwaitIdle returns nil once no conn has had bytes waiting to be sent for the time idle.

@@ -156,3 +156,17 @@ func TestShutdownHasTheCallersBoundAndNotCloses(t *testing.T) {
 		})
 	}
 }
+
+func TestAClosedConnsSlowReaderIsNotCutOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The server has taken a window of bytes, and its target reads 10 KiB a second.
+		p := poolTo(t, endsAfter(205*time.Second))
+		conn := mustDial(t, p)
+		write(t, conn, 2<<20)
+		require.NoError(t, conn.Close())
+		<-conn.Done()
+		synctest.Wait()
+		assert.NoError(t, p.Conn(0).Err(), "the server would drop what it holds")
+		assert.NoError(t, p.Close())
+	})
+}
