@@ -184,8 +184,8 @@ func (d *delivery) await(event <-chan struct{}, linger time.Duration) error {
 			return context.Cause(end.abort)
 		case linger > 0 && d.pool.life.Err() != nil && w.commandIsIdle(d):
 			return errStuck // which mayHaveLost takes for no loss
-		case hurry && w.silent >= hurrySilent:
-			return fmt.Errorf("%w: the server was silent for %s", fault.ErrConnectionLost, hurrySilent)
+		case hurry && w.silent >= hurrySilent, d.pool.life.Err() != nil && w.silent >= stuckLimit:
+			return fmt.Errorf("%w: the server was silent for %s", fault.ErrConnectionLost, w.silent.Round(time.Second))
 		case w.stuck >= w.patience(hurry, linger), hurry && time.Since(w.began) >= hurryLimit:
 			return fmt.Errorf("%w after %s", errStuck, time.Since(w.began).Round(time.Second))
 		}

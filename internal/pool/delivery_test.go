@@ -170,3 +170,14 @@ func TestAClosedConnsSlowReaderIsNotCutOff(t *testing.T) {
 		assert.NoError(t, p.Close())
 	})
 }
+
+func TestShutdownGivesUpOnAServerThatIsSilentForAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolTo(t, takes)
+		write(t, mustDial(t, p), 1)
+		p.Conn(0).Silence()
+		began := time.Now()
+		assert.ErrorIs(t, p.Shutdown(within(t, 10*time.Minute)), fault.ErrConnectionLost)
+		assert.InDelta(t, 60, time.Since(began).Seconds(), 1)
+	})
+}
