@@ -72,12 +72,12 @@ func (p *Pool) Get(ctx context.Context, need Need, open Open) (*Lease, error) {
 	}
 }
 
-// retireIfClogged retires a connection whose room is taken by commands that will not die.
+// retireIfClogged retires a spare whose room is taken by commands that will not die. choose sees to the main connection.
 func (p *Pool) retireIfClogged(c *connection, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// A spare that is full, and leased only by the caller who found that, holds nothing that anyone wants.
-	clogged := c.Abandoned() > 0 || c != p.main && len(c.leases) == 1
+	clogged := c != p.main && (c.Abandoned() > 0 || len(c.leases) == 1)
 	if errors.Is(err, remote.ErrNoRoom) && clogged && len(p.all) < maxConnections {
 		p.retire(c)
 	}
@@ -122,9 +122,14 @@ func (p *Pool) choose(ctx context.Context, lease *Lease, need Need, passed []*co
 			}
 		}
 	}
-	switch {
-	case purpose == Spare && need == Optional:
+	if purpose == Spare && need == Optional {
 		return nil, fault.At(fault.Open, "", reason)
+	}
+	// Commands that will not die may be what fills the main connection. It serves on until its successor has logged in.
+	if purpose == Spare && errors.Is(reason, remote.ErrNoRoom) && p.main.Abandoned() > 0 && len(p.all) < maxConnections {
+		purpose = Main
+	}
+	switch {
 	// A server that refuses every connection's work would else be logged in to without end.
 	case purpose == Spare && len(p.spares) >= maxSpares, len(passed) > 4*maxConnections:
 		full := fault.At(fault.Open, "", reason)

@@ -180,3 +180,31 @@ func TestShutdownStopsTrackedWorkWhileItCanStillReachTheServer(t *testing.T) {
 		assert.ErrorIs(t, err, net.ErrClosed)
 	})
 }
+
+func TestAFullConnectionWithAbandonedWorkServesUntilAnotherHasLoggedIn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var refusal error
+		p := pooltest.New(t, func(_ pool.Purpose, c *remotetest.Conn) error {
+			c.MaxSessions = 1
+			return refusal
+		})
+		hung, err := p.Get(t.Context(), pool.Any, openSession)
+		require.NoError(t, err)
+		hung.Release()
+		p.Conn(0).Abandon(1)
+
+		refusal = refused()
+		_, err = p.Get(t.Context(), pool.Optional, openSession)
+		assert.ErrorIs(t, err, remote.ErrNoRoom)
+		assert.Len(t, p.Attempts(), 1, "optional work is not worth a login")
+		_, err = p.Get(t.Context(), pool.Any, openSession)
+		assert.ErrorIs(t, err, fault.ErrAuth)
+		require.NoError(t, mustDial(t, p).Close())
+
+		refusal = nil
+		_, err = p.Get(t.Context(), pool.Fresh, openSession)
+		require.NoError(t, err)
+		synctest.Wait()
+		assert.ErrorIs(t, p.Conn(0).Err(), net.ErrClosed, "only its end frees the abandoned work")
+	})
+}
