@@ -56,14 +56,24 @@ func (p *Pool) try(ctx context.Context, lease *Lease, open Open) (committed bool
 	}
 	switch {
 	case ctx.Err() == nil:
-		err = errors.Unwrap(context.Cause(opening)) // the check's verdict
+		err = reblame(err, errors.Unwrap(context.Cause(opening))) // the check's verdict
 	case c.check != nil && await.Happened(c.check.suspect):
-		err = silenceError(c, fmt.Errorf("%w while the server was silent", await.Cause(ctx)))
+		err = reblame(err, silenceError(c, fmt.Errorf("%w while the server was silent", await.Cause(ctx))))
 	// Callers that all give up sooner than checkAfter must not keep a dead connection in use.
 	case unchecked && c.Traffic().Received == received:
 		p.startCheck(c)
 	}
 	return committed, err
+}
+
+// reblame returns cause in place of an open's error, and keeps that error's warning of a command that may be running.
+func reblame(openErr, cause error) error {
+	if !errors.Is(openErr, fault.ErrStillRunning) {
+		return cause
+	}
+	e := fault.At(fault.Connect, "", cause)
+	e.Err = fmt.Errorf("%w, and %w", e.Err, fault.ErrStillRunning)
+	return e
 }
 
 func silenceError(c *connection, err error) *fault.Error {

@@ -113,3 +113,20 @@ func TestScriptTellsItsOwnTextFromAForcedCommand(t *testing.T) {
 		})
 	}
 }
+
+func TestACommandThatWasSentToASilentServerMayStillBeRunning(t *testing.T) {
+	for limit, want := range map[time.Duration]error{10 * time.Second: context.DeadlineExceeded, time.Hour: fault.ErrConnectionLost} {
+		synctest.Test(t, func(t *testing.T) {
+			p := pooltest.New(t, func(_ pool.Purpose, c *remotetest.Conn) error {
+				c.OnSession = func() { c.Silence() }
+				return nil
+			})
+			ctx, cancel := context.WithTimeout(t.Context(), limit)
+			defer cancel()
+			err := Run(ctx, p.Pool, Command{Line: "job"})
+			assert.ErrorIs(t, err, want)
+			assert.ErrorIs(t, err, fault.ErrStillRunning)
+			assert.ErrorContains(t, err, "silent")
+		})
+	}
+}

@@ -19,6 +19,8 @@ import (
 type Conn struct {
 	// OnStream, which may be nil, plays the target or the command. It runs on a goroutine of its own.
 	OnStream func(*Stream)
+	// OnSession, which may be nil, is called when a session has been opened, before it can be started.
+	OnSession func()
 	// StartErr and ListenErr, which may be nil, give the answer to each request.
 	StartErr, ListenErr func() error
 	MaxSessions         int // 0 for no limit
@@ -115,6 +117,9 @@ func (c *Conn) OpenSession(ctx context.Context) (remote.Session, error) {
 	}
 	s := c.newStream()
 	context.AfterFunc(s.life, func() { c.update(func() { c.sessions-- }) })
+	if c.OnSession != nil {
+		c.OnSession()
+	}
 	return session{s}, nil
 }
 
