@@ -99,7 +99,12 @@ func (r *run) attend(ctx context.Context, s *Session) error {
 	defer stopInput()
 
 	var result error
-	finished := await.Go(func() { _, result = s.Conn.WriteTo(r.outputs.guard(r.cmd.Stdout)) })
+	finished := await.Go(func() {
+		// A slow Stderr is waited for here, since a conn whose connection has ended would not wait for it.
+		if _, result = s.Conn.WriteTo(r.outputs.guard(r.cmd.Stdout)); result == nil {
+			<-s.StderrDone()
+		}
+	})
 	select {
 	case <-finished:
 		select {

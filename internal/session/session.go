@@ -180,10 +180,10 @@ func (s *Session) Read(p []byte) (int, error) {
 	if err == nil {
 		return n, nil
 	}
-	<-s.stderrDone
 	if errors.Is(err, io.EOF) {
 		return n, cmp.Or(s.Result(), io.EOF)
 	}
+	<-s.stderrDone
 	// sshd may send the status ahead of the last output, so it does not prove the output whole.
 	if status, exited := s.Exit(); exited && errors.Is(err, fault.ErrConnectionLost) {
 		lost := fault.At(fault.Connect, "", err)
@@ -206,6 +206,7 @@ func (s *Session) Result() error {
 	if exited && status.Status == 0 || !exited && !s.needsStatus {
 		return nil
 	}
+	<-s.stderrDone
 	status.Stderr = s.stderr.Bytes()
 	return &status
 }

@@ -130,3 +130,24 @@ func TestACommandThatWasSentToASilentServerMayStillBeRunning(t *testing.T) {
 		})
 	}
 }
+
+// A slowWriter takes a minute for each Write.
+type slowWriter struct{ strings.Builder }
+
+func (w *slowWriter) Write(p []byte) (int, error) {
+	time.Sleep(time.Minute)
+	return w.Builder.Write(p)
+}
+
+func TestASlowStderrDoesNotMakeAFinishedCommandLookLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := poolRunning(t, func(s *remotetest.Stream) {
+			_, _ = io.WriteString(s.Errors, "done")
+			s.ExitWith(0)
+		})
+		time.AfterFunc(time.Second, func() { p.Conn(0).Lose() })
+		var stderr slowWriter
+		assert.NoError(t, Run(t.Context(), p.Pool, Command{Line: "job", Stderr: &stderr}))
+		assert.Equal(t, "done", stderr.String())
+	})
+}
