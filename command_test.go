@@ -317,3 +317,14 @@ func TestLingeringDoesNotUseUpClosesPatience(t *testing.T) {
 	require.NoError(t, err)
 	assert.NoError(t, d.Close())
 }
+
+func TestACommandThatSshdCutsOffDoesNotReadAsWhole(t *testing.T) {
+	t.Parallel()
+	// At this timeout sshd closes the channel in good order, and sends no status.
+	conn, err := dialerOnSSHD(t, "ChannelTimeout session*=2s").DialCommand(t.Context(), "cat; echo the rest")
+	require.NoError(t, err)
+	_, err = io.ReadAll(conn)
+	var exit *sshdial.ExitError
+	require.ErrorAs(t, err, &exit)
+	assert.Equal(t, -1, exit.Status)
+}

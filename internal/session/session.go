@@ -102,7 +102,9 @@ func startOn(ctx context.Context, lease *pool.Lease, spec Spec) (_ *Session, err
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Session: opened, Link: link, needsStatus: spec.NeedsStatus, stderrDone: make(chan struct{})}
+	// sshd sends a status for every command that it does not cut off, as it does at a ChannelTimeout.
+	needsStatus := spec.NeedsStatus || spec.Subsystem == "" && link.Server().Software == remote.OpenSSH
+	s := &Session{Session: opened, Link: link, needsStatus: needsStatus, stderrDone: make(chan struct{})}
 	go s.drainStderr(spec.Stderr)
 	lease.Commit()
 	if err = s.Start(ctx, spec.Command); err == nil {
