@@ -210,7 +210,9 @@ func TestFurtherConnectionsAreCapped(t *testing.T) {
 func TestServerWithoutSessionsCostsOneLogin(t *testing.T) {
 	t.Parallel()
 	server := rig.StartSSHD(t, rig.SSHDConfig{Lines: []string{"MaxSessions 0"}})
-	requireFailure(t, newDialer(t, server.URI(), login(&server.Host)).Run(t.Context(), sshdial.Command{Line: "true"}), sshdial.StageOpen, nil, "MaxSessions")
+	err := newDialer(t, server.URI(), login(&server.Host)).Run(t.Context(), sshdial.Command{Line: "true"})
+	requireFailure(t, err, sshdial.StageOpen, nil, "MaxSessions")
+	assert.False(t, sshdial.Retryable(err), "it is the server's policy")
 	assert.Equal(t, 1, server.Logins())
 }
 

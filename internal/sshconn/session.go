@@ -88,10 +88,11 @@ func (c *Conn) openSession(ctx context.Context) (*channel, error) {
 	ch, err := c.open(ctx, "session", nil, nil)
 	if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
 		text := fmt.Sprintf("%v: %s", remote.ErrNoSessions, fault.Clip(refusal.Message, 200))
-		return nil, &fault.Error{
-			Err:  fault.Worded(text, remote.ErrNoSessions, refusal),
-			Hint: "check MaxSessions in its sshd_config: at 0 it only forwards",
+		cause := fault.Worded(text, remote.ErrNoSessions, refusal)
+		if refusal.Reason != ssh.ResourceShortage {
+			cause = fault.Permanent(cause)
 		}
+		return nil, &fault.Error{Err: cause, Hint: "check MaxSessions in its sshd_config: at 0 it only forwards"}
 	}
 	c.hadSession.Store(true) // an open that its caller gave up on may hold a session too
 	return ch, err
