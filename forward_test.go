@@ -302,3 +302,15 @@ func TestAllOfIPv4IsNotAllOfIPv6(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "0.0.0.0", f.Addr().(*net.TCPAddr).IP.String())
 }
+
+func TestARemoteForwardSaysWhenTheDialerOfItsBastionIsClosed(t *testing.T) {
+	t.Parallel()
+	host := startSSHD(t)
+	bastion, cfg := newDialer(t, host.URI(), login(host)), login(host)
+	cfg.DialContext = bastion.DialContext
+	f, err := newDialer(t, host.URI(), cfg).ForwardRemote(t.Context(), "", rig.Echo(t, "tcp"))
+	require.NoError(t, err)
+	require.NoError(t, bastion.Close())
+	assert.ErrorIs(t, f.Wait(within(t, patience)), net.ErrClosed)
+	assert.ErrorIs(t, f.LastError(), net.ErrClosed)
+}

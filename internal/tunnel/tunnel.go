@@ -5,7 +5,6 @@ package tunnel
 
 import (
 	"context"
-	"errors"
 	"net"
 	"sync"
 	"time"
@@ -91,7 +90,8 @@ func (t *Tunnel) serve() {
 		case err == nil:
 			pause = fresh
 			relays.Go(func() { t.relay(accepted) })
-		case errors.Is(err, net.ErrClosed):
+		// A login can fail with net.ErrClosed too, if it goes through a dialer that has been closed.
+		case t.accepting.Err() != nil, t.client.Life().Err() != nil:
 			return
 		case t.onServer:
 			// The login was refused, and trying on would get this address locked out.
