@@ -128,3 +128,26 @@ func TestDevNullKeepsNoHostKeyAndControlPathIsPassedOver(t *testing.T) {
 	assert.NotContains(t, log.String(), "saved a new host key")
 	assert.NotContains(t, log.String(), "level=WARN")
 }
+
+// The ssh is Linux's. The processes, their job, the pipes and the log's file are those of the Windows build.
+func TestSystemSSHCarriesDialsAndCommandsWithoutAMaster(t *testing.T) {
+	host, bin := startSSHD(t), rig.Dir(t)
+	rig.Script(t, bin, "ssh", `cd `+bin+` && ln -sf /dev/null NUL && exec `+rig.SystemOpenSSH(t).Path("ssh")+` "$@"`)
+	bin, err := filepath.Abs(bin)
+	require.NoError(t, err)
+	t.Setenv("PATH", bin+";"+os.Getenv("PATH"))
+	cfg := trusting(host, sshdial.KeyFile(host.Key.Path))
+	cfg.SystemSSH = sshdial.SystemSSHAlways
+	d := newDialer(t, host.URI(), cfg)
+
+	require.NoError(t, echoOnce(dial(t, d, "tcp", rig.Echo(t, "tcp"))))
+	var exit *sshdial.ExitError
+	require.ErrorAs(t, d.Run(within(t, patience), sshdial.Command{Line: "exit 7"}), &exit)
+	assert.Equal(t, 7, exit.Status)
+	_, err = d.Dial("tcp", rig.ClosedPort(t))
+	assert.ErrorIs(t, err, syscall.ECONNREFUSED)
+	assert.NoError(t, d.Close())
+
+	cfg.HostKeys = []string{rig.NewKey(t, rig.Ed25519).Line()}
+	assert.ErrorIs(t, connect(t, host.URI(), cfg), sshdial.ErrHostKeyChanged)
+}

@@ -27,7 +27,6 @@ const (
 // Its first argument says what it does:
 //
 //	args FILE WORD...    writes the words to FILE as a JSON array
-//	print WORD...        prints the words on one line
 //	fail STATUS WORD...  prints the words to stderr, and exits with the status
 //	connect HOST PORT    joins its streams to a TCP connection, as a ProxyCommand does
 //	hold ADDR VERB...    takes hold of a Lifeline, does VERB if there is one, and then lives until it is dismissed
@@ -62,9 +61,6 @@ func runHelper(args []string) (status int, err error) {
 	case "args":
 		encoded, err := json.Marshal(args[1:])
 		return 0, errors.Join(err, os.WriteFile(args[0], encoded, 0o600))
-	case "print":
-		_, err := fmt.Println(strings.Join(args, " "))
-		return 0, err
 	case "fail":
 		fmt.Fprintln(os.Stderr, strings.Join(args[1:], " "))
 		return strconv.Atoi(args[0])

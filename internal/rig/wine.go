@@ -51,7 +51,7 @@ func SkipOnWindows(t testing.TB, reason string) {
 	}
 }
 
-var windowsTempPath = regexp.MustCompile(`(Z:)?[\\/]tmp[\\/][\w.,+=@()\\/-]+`)
+var windowsTempPath = regexp.MustCompile(`(Z:)?[\\/]+tmp[\\/][\w.,+=@()\\/-]+`)
 
 // ServerPath returns text with the temporary paths in it written as the rig's servers read them. Pass through it
 // what filepath.Join or t.TempDir made and a server is to see. It changes nothing except under Wine.
