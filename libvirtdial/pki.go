@@ -58,7 +58,7 @@ func newPKI(u libvirtURI, cfg *sshdial.Config) (p pki, err error) {
 	switch folder := u.param("pkipath"); {
 	case folder != "":
 		if folder, err = route.ExpandVariables("pkipath", folder); err == nil {
-			folder, err = account.ExpandTilde(folder)
+			folder, err = account.ExpandPath(folder)
 		}
 		p.layouts = []pkiLayout{folderLayout(folder)}
 	case !cfg.Isolated:

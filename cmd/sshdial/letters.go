@@ -113,7 +113,7 @@ func (c *call) addIdentity(path string) {
 		c.log().Warn("ignoring -i, which holds a key's text where a path belongs")
 		return
 	}
-	path, err := account.ExpandTilde(path)
+	path, err := account.ExpandPath(path)
 	if err == nil {
 		_, err = os.Stat(path)
 	}

@@ -35,11 +35,11 @@ func Home() string {
 	return ""
 }
 
-// ErrNoHome is returned by ExpandTilde when the local user has no home.
+// ErrNoHome is returned by ExpandPath when the local user has no home.
 var ErrNoHome = errors.New("there is no home folder")
 
-// ExpandTilde replaces a leading ~ or ~name in path. Any other path goes through NativePath.
-func ExpandTilde(path string) (string, error) {
+// ExpandPath replaces a leading ~ or ~name in path. Any other path goes through NativePath.
+func ExpandPath(path string) (string, error) {
 	if !strings.HasPrefix(path, "~") {
 		return NativePath(path), nil
 	}

@@ -17,7 +17,7 @@ func setHome(t *testing.T, home string) {
 	t.Setenv("USERPROFILE", home)
 }
 
-func TestExpandTildeReplacesOnlyALeadingTilde(t *testing.T) {
+func TestExpandPathReplacesOnlyALeadingTilde(t *testing.T) {
 	for _, c := range []struct{ home, path, expanded string }{
 		{"/home/ann", "~", "/home/ann"},
 		{"/home/ann", "~/.ssh/id", "/home/ann/.ssh/id"},
@@ -27,7 +27,7 @@ func TestExpandTildeReplacesOnlyALeadingTilde(t *testing.T) {
 		{"", "/srv/ssh", "/srv/ssh"},
 	} {
 		setHome(t, c.home)
-		expanded, err := account.ExpandTilde(c.path)
+		expanded, err := account.ExpandPath(c.path)
 
 		require.NoError(t, err)
 		assert.Equal(t, c.expanded, expanded)
@@ -37,7 +37,7 @@ func TestExpandTildeReplacesOnlyALeadingTilde(t *testing.T) {
 func TestAnEmptyHomeMeansNoHome(t *testing.T) {
 	setHome(t, "")
 
-	_, err := account.ExpandTilde("~/.ssh")
+	_, err := account.ExpandPath("~/.ssh")
 
 	assert.ErrorIs(t, err, account.ErrNoHome)
 }
@@ -58,10 +58,10 @@ func TestTildeWithANameMeansThatAccountsHome(t *testing.T) {
 	require.NoError(t, err)
 	setHome(t, "/elsewhere")
 
-	expanded, err := account.ExpandTilde("~" + account.Name())
+	expanded, err := account.ExpandPath("~" + account.Name())
 	require.NoError(t, err)
 	assert.Equal(t, named.HomeDir, expanded)
 
-	_, err = account.ExpandTilde("~no-such-user/id")
+	_, err = account.ExpandPath("~no-such-user/id")
 	assert.ErrorContains(t, err, "~no-such-user/id")
 }

@@ -34,7 +34,7 @@ func DialAgent(ctx context.Context, socket string, binding Binding) (net.Conn, e
 	if socket == "" {
 		return nil, errors.New(noAgent)
 	}
-	socket, err := account.ExpandTilde(socket)
+	socket, err := account.ExpandPath(socket)
 	if err != nil {
 		return nil, err
 	}

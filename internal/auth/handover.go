@@ -55,7 +55,7 @@ func (h *Handover) Signer(source Source) (ssh.Signer, error) {
 
 // ExposedKey returns the text of a KeyFile that others can read, as a Key. ssh would ignore that file.
 func (s Source) ExposedKey() (key Source, ok bool) {
-	path, _ := account.ExpandTilde(s.Path)
+	path, _ := account.ExpandPath(s.Path)
 	text, exposed, err := readKeyFile(path)
 	key = Source{Kind: Key, PEM: text, Passphrase: s.Passphrase}
 	return key, err == nil && exposed && parsePrivateKey(text).err == nil
@@ -97,7 +97,7 @@ func (c Chain) givenAnswers(q Question) (answers []string) {
 		switch {
 		case q.Kind == AskPassphrase:
 			// ssh cuts a long path short in its question.
-			path, _ := account.ExpandTilde(source.Path)
+			path, _ := account.ExpandPath(source.Path)
 			if source.Kind == KeyFile && source.Passphrase != "" && q.File != "" && q.File == path[:min(len(path), 100)] {
 				answers = append(answers, source.Passphrase)
 			}

@@ -53,7 +53,7 @@ func (l *Login) sourceKeys(source Source) []key {
 		private.err = cmp.Or(err, private.err)
 		keys = []key{l.keyFrom("inline key", "", private, source.Passphrase)}
 	default:
-		path, err := account.ExpandTilde(source.Path)
+		path, err := account.ExpandPath(source.Path)
 		if source.Written != "" && source.Written != source.Path {
 			// A variable whose value names no file may hold a secret, so the URI's own words stand for it.
 			if err != nil || !exists(path) && !exists(path+".pub") {

@@ -61,7 +61,7 @@ func (s Source) Check() error {
 
 // IsPresentFile reports whether s is a KeyFile that exists.
 func (s Source) IsPresentFile() bool {
-	path, err := account.ExpandTilde(s.Path)
+	path, err := account.ExpandPath(s.Path)
 	return s.Kind == KeyFile && err == nil && exists(path)
 }
 

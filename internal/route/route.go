@@ -235,7 +235,7 @@ func (r Request) checker(s *sshconfig.Settings, log *slog.Logger) (hostkey.Check
 // ExpandFiles expands ~ in known_hosts paths. With no home, a file under it is just not there.
 func ExpandFiles(paths []string) (files []string, _ error) {
 	for _, path := range paths {
-		switch file, err := account.ExpandTilde(path); {
+		switch file, err := account.ExpandPath(path); {
 		case err == nil:
 			files = append(files, file)
 		case !errors.Is(err, account.ErrNoHome):

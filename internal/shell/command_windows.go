@@ -44,7 +44,7 @@ func Exec(ctx context.Context, line string) *exec.Cmd {
 }
 
 func findProgram(name string) (string, error) {
-	name, err := account.ExpandTilde(name)
+	name, err := account.ExpandPath(name)
 	if err != nil {
 		return "", err
 	}

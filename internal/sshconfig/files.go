@@ -190,7 +190,7 @@ func (e *evaluator) findIncluded(ctx context.Context, word string, from role) ([
 		return nil, errors.New("the system file cannot include a path that starts with ~")
 	case strings.HasPrefix(path, "~"):
 		g.dir, g.pattern, _ = strings.Cut(g.pattern, "/")
-		g.dir, _ = account.ExpandTilde(g.dir) // no home, no files
+		g.dir, _ = account.ExpandPath(g.dir) // no home, no files
 	case filepath.IsAbs(path) || strings.HasPrefix(g.pattern, "/"):
 		volume := filepath.VolumeName(path)
 		g.dir, g.pattern = volume+string(filepath.Separator), g.pattern[len(volume):]

@@ -51,7 +51,7 @@ func (e *evaluator) paths(name string, expand func(string) (string, error), defa
 func (e *evaluator) fillKnownHosts(s *Settings, t tokens) error {
 	var errs [3]error
 	s.UserKnownHostsFiles, errs[0] = e.paths("UserKnownHostsFile", t.path, e.defaultFiles(e.userDir(), "known_hosts", "known_hosts2"))
-	s.GlobalKnownHostsFiles, errs[1] = e.paths("GlobalKnownHostsFile", account.ExpandTilde, e.defaultFiles(e.systemDir, "ssh_known_hosts", "ssh_known_hosts2"))
+	s.GlobalKnownHostsFiles, errs[1] = e.paths("GlobalKnownHostsFile", account.ExpandPath, e.defaultFiles(e.systemDir, "ssh_known_hosts", "ssh_known_hosts2"))
 	s.RevokedHostKeys, errs[2] = e.paths("RevokedHostKeys", t.path, nil)
 	return cmp.Or(errs[:]...)
 }

@@ -125,7 +125,7 @@ func (e *evaluator) readFiles(ctx context.Context) error {
 	case isNone(e.query.File), e.query.File == "" && e.query.Isolated:
 		return nil
 	case e.query.File != "":
-		path, err := account.ExpandTilde(e.query.File)
+		path, err := account.ExpandPath(e.query.File)
 		if err != nil {
 			return configError(err, "")
 		}

@@ -134,7 +134,7 @@ func (t tokens) path(word string) (string, error) {
 		return account.NativePath(path), err
 	}
 	end := strings.IndexAny(word+"/", "/"+string(os.PathSeparator))
-	home, err := account.ExpandTilde(word[:end])
+	home, err := account.ExpandPath(word[:end])
 	if err != nil {
 		return "", err
 	}

@@ -79,13 +79,13 @@ func (l *login) addSource(c *credentials, name string, source auth.Source) error
 	case auth.Password:
 		c.passwords++
 	case auth.Agent:
-		socket, err := account.ExpandTilde(auth.NamedAgent(source, l.Hop.Settings))
+		socket, err := account.ExpandPath(auth.NamedAgent(source, l.Hop.Settings))
 		if err == nil && socket != "" && !slices.Contains(c.agents, socket) {
 			c.agents = append(c.agents, socket)
 		}
 	case auth.KeyFile:
 		// ssh names a file that is missing, and a variable in the URI that names none may hold a secret.
-		path, err := account.ExpandTilde(source.Path)
+		path, err := account.ExpandPath(source.Path)
 		if err == nil && (source.Written == "" || source.Written == source.Path || source.IsPresentFile()) {
 			c.identities, c.passphrases = append(c.identities, path), c.passphrases || source.Passphrase != ""
 		}

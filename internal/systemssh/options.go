@@ -82,7 +82,7 @@ func (l *login) configFile() (string, error) {
 	case strings.EqualFold(request.File, "none"), request.File == "" && request.Isolated:
 		return os.DevNull, nil
 	case request.File != "":
-		return account.ExpandTilde(request.File)
+		return account.ExpandPath(request.File)
 	case !homeIsMoved():
 		return "", nil
 	}
