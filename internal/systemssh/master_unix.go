@@ -132,6 +132,13 @@ func (m *master) Dial(ctx context.Context, to remote.Addr) (remote.Stream, error
 	return m.Conn.Dial(ctx, to)
 }
 
+func (m *master) OpenSession(ctx context.Context) (remote.Session, error) {
+	if m.proxy.IsWorn() {
+		return nil, remote.ErrNoRoom
+	}
+	return m.Conn.OpenSession(ctx)
+}
+
 func (m *master) Close(cause *fault.Error) {
 	m.Conn.Close(cause)
 	m.process.stop()
