@@ -46,6 +46,7 @@ func (c *Conn) OpenSession(ctx context.Context) (remote.Session, error) {
 
 // openOnlySession is openSession for a server on which a command must have exited before the next session is opened.
 func (c *Conn) openOnlySession(ctx context.Context) (*channel, error) {
+	c.awaitClosedCommand(ctx)
 	opening := make(chan struct{})
 	defer close(opening)
 	c.mu.Lock()
@@ -64,6 +65,22 @@ func (c *Conn) openOnlySession(ctx context.Context) (*channel, error) {
 		c.sessionFree = ch.exit.known
 	}
 	return ch, err
+}
+
+// awaitClosedCommand gives the only command time to exit, if it was closed a moment ago. That costs less than a login.
+func (c *Conn) awaitClosedCommand(ctx context.Context) {
+	c.mu.Lock()
+	free := c.sessionFree
+	closed := slices.ContainsFunc(slices.Collect(maps.Keys(c.closing)), func(ch *channel) bool { return ch.exit.known == free })
+	c.mu.Unlock()
+	if !closed {
+		return
+	}
+	select {
+	case <-free:
+	case <-time.After(closeWait / 2):
+	case <-ctx.Done():
+	}
 }
 
 func oneAtATime(server string) error {

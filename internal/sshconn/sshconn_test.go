@@ -163,3 +163,16 @@ func TestDialsToOneTargetAreLimitedButNeverStopped(t *testing.T) {
 		assert.Empty(t, limiter.targets)
 	})
 }
+
+func TestDropbearsOneSessionIsWaitedForOnceItIsClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := (&server{version: "dropbear_2022.83"}).connect(t, route.Hop{})
+		first, err := c.OpenSession(t.Context())
+		require.NoError(t, err)
+		_, err = c.OpenSession(t.Context())
+		require.ErrorIs(t, err, remote.ErrNoRoom)
+		require.NoError(t, first.Close())
+		_, err = c.OpenSession(t.Context())
+		assert.NoError(t, err)
+	})
+}
