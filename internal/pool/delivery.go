@@ -60,6 +60,7 @@ func (l *Lease) NewConn(s remote.Stream, opts ConnOptions) (*stream.Conn, error)
 	p.mu.Lock()
 	closed := p.life.Err() != nil
 	if !closed {
+		_, l.isCommand = s.(remote.Session)
 		l.stream = stream.NewOwned(s, opts.Local, opts.Remote, func(conn *stream.Conn) {
 			l.finish(&delivery{pool: p, link: l.conn, conn: conn, stream: s}, opts.Stop)
 		})

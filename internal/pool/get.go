@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/fault"
 	"github.com/sshdial/sshdial/internal/remote"
+	"github.com/sshdial/sshdial/internal/stream"
 )
 
 const (
@@ -21,6 +23,9 @@ const (
 
 	// maxConnections stops that replacing while retired connections are held open by conns.
 	maxConnections = 64
+
+	// roomWait is how long a full connection gets to free the room of a closed command, which costs less than a login.
+	roomWait = time.Second
 )
 
 // Need says how far Get may go for a connection.
@@ -46,7 +51,8 @@ func (p *Pool) Get(ctx context.Context, need Need, open Open) (*Lease, error) {
 	var (
 		passed  []*connection // those that cannot do this work
 		reason  error         // why the last of them cannot
-		retried bool
+		retried bool          // after a loss
+		waited  bool          // for room
 	)
 	for {
 		lease, err := p.acquire(ctx, need, passed, reason)
@@ -59,6 +65,8 @@ func (p *Pool) Get(ctx context.Context, need Need, open Open) (*Lease, error) {
 		}
 		c := lease.conn
 		switch {
+		case errors.Is(err, remote.ErrNoRoom) && !waited && p.awaitRoom(ctx, lease):
+			waited = true
 		case errors.Is(err, remote.ErrNoRoom), errors.Is(err, remote.ErrNeedsLogin):
 			passed, reason = append(passed, c), err
 			p.retireIfClogged(c, err)
@@ -70,6 +78,30 @@ func (p *Pool) Get(ctx context.Context, need Need, open Open) (*Lease, error) {
 		}
 		lease.Release()
 	}
+}
+
+// awaitRoom reports whether lease's connection is worth asking again: a command on it has ended since
+// the lease began, or one that was closed has been waited for.
+func (p *Pool) awaitRoom(ctx context.Context, lease *Lease) bool {
+	var commands []*stream.Conn
+	p.mu.Lock()
+	freed := lease.conn.commandsEnded != lease.endedBefore
+	for other := range lease.conn.leases {
+		if other.isCommand {
+			commands = append(commands, other.stream)
+		}
+	}
+	p.mu.Unlock()
+	closed := slices.IndexFunc(commands, (*stream.Conn).IsClosed)
+	if freed || closed < 0 {
+		return freed
+	}
+	select {
+	case <-commands[closed].Done():
+	case <-time.After(roomWait):
+	case <-ctx.Done():
+	}
+	return true
 }
 
 // retireIfClogged retires a spare whose room is taken by commands that will not die. choose sees to the main connection.

@@ -14,6 +14,9 @@ type Lease struct {
 	// Pool.mu guards the fields below.
 	committed bool         // the work cannot be moved to another connection any more
 	stream    *stream.Conn // the conn that holds the Lease, if one does
+
+	isCommand   bool // that conn is a command's, and has not released the Lease
+	endedBefore int  // the connection's commandsEnded when the Lease began
 }
 
 // Conn returns the connection.
@@ -22,6 +25,7 @@ func (l *Lease) Conn() remote.Conn { return l.conn.Conn }
 // attach makes l a lease on c. Pool.mu must be held.
 func (l *Lease) attach(c *connection) *Lease {
 	l.conn, c.leases[l] = c, struct{}{}
+	l.endedBefore = c.commandsEnded
 	return l
 }
 
@@ -30,6 +34,10 @@ func (l *Lease) Release() {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
 	delete(l.conn.leases, l)
+	if l.isCommand {
+		l.isCommand = false
+		l.conn.commandsEnded++
+	}
 	l.pool.closeIfIdle(l.conn)
 }
 

@@ -63,6 +63,8 @@ type connection struct {
 	closing bool            // it is idle, and its Close has been started
 	stuck   []remote.Stream // given up on with bytes on their way; only the end of the connection is sure to free them
 	dropped error           // why written bytes may have been lost, if no Read or Write has said so
+
+	commandsEnded int // the leases of commands that have been released
 }
 
 // New returns a Pool that has not connected yet.

@@ -208,3 +208,23 @@ func TestAFullConnectionWithAbandonedWorkServesUntilAnotherHasLoggedIn(t *testin
 		assert.ErrorIs(t, p.Conn(0).Err(), net.ErrClosed, "only its end frees the abandoned work")
 	})
 }
+
+func TestTheRoomOfACommandThatWasJustClosedIsWaitedFor(t *testing.T) {
+	for exitsAfter, logins := range map[time.Duration]int{200 * time.Millisecond: 1, time.Hour: 2} {
+		synctest.Test(t, func(t *testing.T) {
+			p := pooltest.New(t, func(_ pool.Purpose, c *remotetest.Conn) error {
+				c.MaxSessions, c.OnStream = 1, endsAfter(exitsAfter)
+				return nil
+			})
+			conn := startCommand(t, p)
+			write(t, conn, 1)
+			require.NoError(t, conn.Close())
+			_, err := p.Get(within(t, 2*time.Second), pool.Any, func(ctx context.Context, lease *pool.Lease) error {
+				synctest.Wait() // the server counts the sessions that have ended
+				return openSession(ctx, lease)
+			})
+			require.NoError(t, err)
+			assert.Len(t, p.Attempts(), logins)
+		})
+	}
+}

@@ -93,6 +93,13 @@ func (c *Conn) CloseWrite() error {
 	return c.carrier.Err()
 }
 
+// IsClosed reports whether Close or Abort has been called.
+func (c *Conn) IsClosed() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.closed
+}
+
 // Flushed is closed once the Conn is closed and has nothing more for the carrier: all is sent, or never will be.
 func (c *Conn) Flushed() <-chan struct{} { return c.flushed }
 
