@@ -35,6 +35,7 @@ type sftpDisk struct {
 	client  *sftp.Client
 	wire    *wire
 	openSSH bool
+	links   *linkOrder
 }
 
 func (s *server) openSFTP(ctx context.Context, need pool.Need) (*session, error) {
@@ -48,12 +49,13 @@ func (s *server) openSFTP(ctx context.Context, need pool.Need) (*session, error)
 			return nil, err
 		}
 		s.work.Go(func() { _ = client.Wait() })
-		d := sftpDisk{client: client, wire: w}
+		d := sftpDisk{client: client, wire: w, links: &linkOrder{}}
 		// Gateways to object stores, which cannot open a file twice, do not offer this one.
 		if d.openSSH = d.has("fsync@openssh.com"); !d.openSSH {
 			return &session{fileSystem: d, mostFiles: otherFiles}, nil
 		}
 		if d.has("limits@openssh.com") && d.has("expand-path@openssh.com") { // 8.7 and later take 255 KiB
+			d.links.known = true
 			err = sftp.MaxPacketUnchecked(blockSize)(client)
 		}
 		return &session{fileSystem: d, mostFiles: openSSHFiles, openSSH: true}, err
@@ -189,10 +191,6 @@ func (d sftpDisk) keepPrivate(name string, mode fs.FileMode) {
 	if !d.openSSH {
 		_ = d.client.Chmod(name, mode)
 	}
-}
-
-func (d sftpDisk) symlink(target, name string) error {
-	return d.explain(d.client.Symlink(target, name))
 }
 
 func (d sftpDisk) setAttributes(name string, mode fs.FileMode, modified time.Time) error {
