@@ -8,14 +8,25 @@
 //	defer d.Close()
 //	conn, err := d.DialContext(ctx, "tcp", "db.internal:5432")
 //
-// The package has five parts:
+// A Dialer shares one login among its callers, and logs in again after a loss. With a nil [Config] it reads
+// ssh_config, known_hosts, keys and the agent as ssh does, asks nothing, and so refuses an unknown host.
 //
-//   - [URI], an immutable value that names the destination.
-//   - [Dialer], which shares one SSH connection among its callers and replaces it after a loss.
-//     [Config] and ssh_config say how, and [Auth] adds credentials.
-//   - [KnownHosts], the host key checker.
-//   - [Prompt], which asks a person, and can be cancelled.
-//   - [Forward], a tunnel for another program.
+// # Where to start
 //
-// Package libvirtdial connects go-libvirt by a libvirt URI, and package sshtest is a server for unit tests.
+//   - Reach a service: give [Dialer.DialContext] to a driver as its dial hook.
+//   - Open a tunnel for another program: [Dialer.ForwardLocal], which returns a [Forward].
+//   - Run a command: [Dialer.Run], with [Quote] for its arguments.
+//   - Bring your own credentials and pin the host's key: [Auth] and [Config].
+//   - Ask a person for a passphrase, or about a new host: [TerminalPrompt], or a [Prompt] of your own.
+//   - Reach many hosts behind a bastion: [Group].
+//   - Wait for a host that is booting: [Dialer.WaitReady].
+//   - Find out why a dial fails: [Dialer.Diagnose].
+//   - Take a destination apart, or check host keys for a plain SSH client: [URI] and [KnownHosts].
+//
+// # Other packages
+//
+//   - [github.com/sshdial/sshdial/transfer] copies files and folders.
+//   - [github.com/sshdial/sshdial/libvirtdial] connects go-libvirt by a libvirt URI.
+//   - [github.com/sshdial/sshdial/connection] adds SSH to a Terraform provider.
+//   - [github.com/sshdial/sshdial/sshtest] is an SSH server for unit tests.
 package sshdial

@@ -38,7 +38,7 @@ func TestTheDocsShowTheSudoRecipesThatAreTested(t *testing.T) {
 	source := strings.ReplaceAll(readFile(t, "sudo_test.go"), "\r\n", "\n")
 	recipes := source[strings.Index(source, "// sudo returns"):strings.Index(source, "\nfunc Test")]
 	for recipe := range strings.SplitAfterSeq(recipes, "\n}\n") {
-		assert.Contains(t, strings.ReplaceAll(readFile(t, "docs/fleets.md"), "\r\n", "\n"), strings.TrimSpace(recipe))
+		assert.Contains(t, strings.ReplaceAll(readFile(t, "docs/commands.md"), "\r\n", "\n"), strings.TrimSpace(recipe))
 	}
 }
 
