@@ -66,6 +66,8 @@ func TestBadOrContradictoryArgumentsAreNamed(t *testing.T) {
 		{byHost(Args{"proxy_host": "http://ann:hunter2@proxy"}), "proxy_host", "alone"},
 		{byHost(Args{"proxy_host": "p", "proxy_scheme": "socks4"}), "proxy_scheme", "one of http"},
 		{byHost(Args{"proxy_host": "p", "proxy_user_password": "hunter2"}), "proxy_user_password", "needs proxy_user_name"},
+		{byHost(Args{"proxy_host": "p", "proxy_user_name": "ann:hunter2"}), "proxy_user_name", "colon"},
+		{byHost(Args{"proxy_host": "p", "proxy_scheme": "socks5", "proxy_user_name": "ann", "proxy_user_password": strings.Repeat("hunter2", 40)}), "proxy_user_password", "255 bytes"},
 		{byHost(Args{"proxy_host": "p", "proxy_command": "nc %h %p"}), "proxy_command", "with proxy_host"},
 		{byHost(Args{"proxy_command": "nc %h %p\nUser hunter2"}), "proxy_command", "line"},
 		{byHost(Args{"system_ssh": "true"}), "system_ssh", "one of never"},

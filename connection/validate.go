@@ -133,6 +133,7 @@ func (v *validator) proxy() {
 	}
 	v.needs("proxy_user_password", "proxy_user_name")
 	v.oneOf("proxy_scheme", "http", "https", "socks5", "socks5h")
+	v.proxyLogin()
 	v.host("proxy_host")
 	v.portNumber("proxy_port")
 	v.exclusive("proxy_command", "proxy_host")
@@ -142,6 +143,24 @@ func (v *validator) proxy() {
 		v.reject("proxy_command", "only its first line would run: give one command, or end each line with a backslash")
 	default:
 		v.check("proxy_command", checkSyntax(anyHost(), sshdial.Config{Options: []string{proxyCommandOption(command)}}))
+	}
+}
+
+// proxyLogin refuses a user name or password that the proxy's protocol cannot carry.
+func (v *validator) proxyLogin() {
+	trial := Args{"proxy_host": "host", "proxy_scheme": v.Args["proxy_scheme"]}
+	if _, err := sshdial.ProxyDialer(trial.proxyURL()); err != nil {
+		return // the scheme is unknown, or has been reported
+	}
+	for _, name := range []string{"proxy_user_name", "proxy_user_password"} {
+		if !v.given(name) {
+			return
+		}
+		trial[name] = v.Args[name]
+		if _, err := sshdial.ProxyDialer(trial.proxyURL()); err != nil {
+			v.check(name, err)
+			return
+		}
 	}
 }
 
