@@ -188,6 +188,10 @@ func TestRunOpensTheForwardsOfItsFlags(t *testing.T) {
 	assert.Equal(t, "hello", curl(t, listening(p.stderr, "local")))
 	r = stop(t, p)
 	assert.Equal(t, result{stderr: r.stderr}, r)
+
+	r = finish(t, against(t, server, "run", "-oSessionType=None", "h", "echo", "ran"))
+	assert.Empty(t, r.stdout)
+	assert.Contains(t, r.stderr, "-N leaves nothing to do")
 }
 
 func TestRunGoesOnWithoutATerminalThatIsRefused(t *testing.T) {

@@ -29,7 +29,7 @@ func run(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	if c.value("SessionType") == "none" {
+	if strings.EqualFold(c.value("SessionType"), "none") {
 		return c.stayConnected(ctx, d, settings)
 	}
 	line := strings.Join(c.args, " ")
