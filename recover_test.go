@@ -36,7 +36,9 @@ func TestADialOnASilentLinkSucceedsWithoutKeepalives(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			d, relay := dialerOnRelay(t, func(cfg *sshdial.Config) { cfg.KeepAlive = -1 })
-			dial(t, d, "tcp", ticking(t))
+			ticks := dial(t, d, "tcp", ticking(t))
+			go func() { _, _ = io.Copy(io.Discard, ticks) }()
+			require.NoError(t, requestOnce(t.Context(), d, rig.Echo(t, "tcp"), make([]byte, 1<<20)), "an upload is no excuse later")
 			drop(relay)
 			ran := inBackground(func() error { return d.Run(within(t, patience), sshdial.Command{Line: "true"}) })
 			assert.NoError(t, echoOnce(dial(t, d, "tcp", rig.Echo(t, "tcp"))))
@@ -108,6 +110,17 @@ func TestASlowTargetOrASlowBusyLinkCostsNoLogin(t *testing.T) {
 	bulk := dial(t, d, "tcp", rig.Serve(t, "tcp", func(conn net.Conn) { _, _ = conn.Write(make([]byte, 1<<20)) }))
 	relay.SetBandwidth(200 << 10) // the answer to the dial waits 5 s behind the data
 	go func() { _, _ = io.Copy(io.Discard, bulk) }()
+	assert.NoError(t, echoOnce(dial(t, d, "tcp", rig.Echo(t, "tcp"))))
+	assert.Equal(t, 1, relay.Accepted())
+}
+
+func TestASlowUploadCostsNoLogin(t *testing.T) {
+	t.Parallel()
+	d, relay := dialerOnRelay(t, nil)
+	bulk := dial(t, d, "tcp", silent(t))
+	relay.SetBandwidth(200 << 10) // the dial waits 5 s behind the data
+	_, err := bulk.Write(make([]byte, 1<<20))
+	require.NoError(t, err)
 	assert.NoError(t, echoOnce(dial(t, d, "tcp", rig.Echo(t, "tcp"))))
 	assert.Equal(t, 1, relay.Accepted())
 }

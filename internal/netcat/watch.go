@@ -76,7 +76,7 @@ func (w *watcher) stopProgram(s *session.Session) {
 			return
 		}
 		// The signal would overtake input that socat has yet to pass on.
-		if !s.Conn.Backlog().Waived {
+		if !s.Conn.Backlog().NothingOwed {
 			select {
 			case <-w.inputEnded:
 			case <-s.Exited():

@@ -47,8 +47,8 @@ type master struct {
 	slots     chan struct{} // holds a token for each stream on which the master spends descriptors
 	greetings chan struct{} // holds a token for each control connection that is being made
 
-	received, sent, abandoned atomic.Int64
-	socketWay                 atomic.Int32
+	received, abandoned atomic.Int64
+	socketWay           atomic.Int32
 
 	mu          sync.Mutex      // guards the fields below, and orders spawn and Close
 	aliveChecks []chan struct{} // those not yet answered, oldest first
@@ -237,7 +237,7 @@ func (m *master) Listen(context.Context, remote.Addr, remote.Acceptor) (remote.B
 }
 
 func (m *master) Traffic() remote.Traffic {
-	return remote.Traffic{Received: m.received.Load(), Sent: m.sent.Load()}
+	return remote.Traffic{Received: m.received.Load()}
 }
 
 func (m *master) Abandoned() int { return int(m.abandoned.Load()) }

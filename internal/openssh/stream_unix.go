@@ -244,7 +244,6 @@ func (s *muxStream) Read(p []byte) (int, error) {
 
 func (s *muxStream) Write(p []byte) (int, error) {
 	n, err := s.stdin.Write(p)
-	s.master.sent.Add(int64(n))
 	if err != nil {
 		err = cmp.Or(s.checkClean(), error(syscall.EPIPE))
 	}

@@ -107,8 +107,20 @@ func (p *Pool) Verify(ctx context.Context) error {
 	c := p.main
 	usable := c.usable()
 	p.mu.Unlock()
-	if !usable || c.Ping() == nil {
+	if !usable {
 		return nil
+	}
+	answered := c.Ping()
+	if answered == nil {
+		return nil
+	}
+	select {
+	case <-answered:
+		return nil
+	case <-c.Done():
+		return nil
+	case <-ctx.Done():
+	case <-time.After(checkAfter):
 	}
 	err := p.verify(ctx, c)
 	if ctx.Err() != nil {
@@ -201,7 +213,7 @@ func (p *Pool) whileSilent(c *connection, answered <-chan struct{}) (context.Con
 				return
 			}
 			now, waited := c.Traffic(), max(time.Since(began), pingWait)
-			if now.ExplainsDelay(before, waited, waited) || answered == nil && now.Received != before.Received {
+			if now.IsBusy(before, waited) || answered == nil && now.Received != before.Received {
 				return
 			}
 		}

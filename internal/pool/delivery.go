@@ -22,10 +22,10 @@ import (
 //
 // The times below only bound the wait. What is still in flight when they run out is reported.
 const (
-	stuckLimit  = time.Minute     // with no progress, for a closed conn
-	hurryStuck  = 8 * time.Second // the same while Close waits
-	hurrySilent = 3 * time.Second // with no byte at all from the server, while Close waits
-	hurryLimit  = 2 * time.Minute // for all of Close's wait
+	stuckLimit       = time.Minute     // with no progress, for a closed conn
+	closeStuckLimit  = 8 * time.Second // the same while Close waits
+	closeSilentLimit = 3 * time.Second // with no byte at all from the server, while Close waits
+	closeLimit       = 2 * time.Minute // for all of Close's wait
 
 	// lingerLimit is how long a closed command gets to read its input. Once the server hears of the close,
 	// it closes the command's output, and the first thing that the command prints kills it.
@@ -105,6 +105,7 @@ func (l *Lease) finish(d *delivery, stop func()) {
 	}
 }
 
+// errStuck ends a wait on a server that is alive. Whether bytes were lost by it is for mayHaveLost to say.
 var errStuck = errors.New("the other end had not taken them")
 
 // A delivery is the wait for one closed conn's bytes. One goroutine uses it.
@@ -128,7 +129,7 @@ func (d *delivery) run(stop func()) error {
 			return err
 		}
 	}
-	if backlog := d.conn.Backlog(); backlog.Waived || backlog.Sent+backlog.Unsent == 0 {
+	if backlog := d.conn.Backlog(); backlog.NothingOwed || backlog.Sent+backlog.Unsent == 0 {
 		return nil
 	}
 	if command, ok := d.stream.(remote.Session); ok {
@@ -152,7 +153,7 @@ func (d *delivery) mayHaveLost(cause error) bool {
 	backlog := d.conn.Backlog()
 	_, isCommand := d.stream.(remote.Session)
 	switch {
-	case backlog.Waived:
+	case backlog.NothingOwed:
 		return false
 	case backlog.Unsent > 0:
 		return true
@@ -172,22 +173,22 @@ func (d *delivery) await(event <-chan struct{}, linger time.Duration) error {
 		return nil
 	}
 	var (
-		w    = watch{began: time.Now()}
+		w    = progress{began: time.Now()}
 		end  = &d.pool.end
 		wake = time.NewTicker(tick)
 	)
 	defer wake.Stop()
 	for {
 		w.update(d)
-		hurry := await.Happened(end.hurry)
+		closeCalled := await.Happened(end.closeCalled)
 		switch {
 		case end.abort.Err() != nil:
 			return context.Cause(end.abort)
 		case linger > 0 && d.pool.life.Err() != nil && w.commandIsIdle(d):
-			return errStuck // which mayHaveLost takes for no loss
-		case hurry && w.silent >= hurrySilent, d.pool.life.Err() != nil && w.silent >= stuckLimit:
+			return errStuck
+		case closeCalled && w.silent >= closeSilentLimit, d.pool.life.Err() != nil && w.silent >= stuckLimit:
 			return fmt.Errorf("%w: the server was silent for %s", fault.ErrConnectionLost, w.silent.Round(time.Second))
-		case w.stuck >= w.patience(hurry, linger), hurry && time.Since(w.began) >= hurryLimit:
+		case w.stuck >= w.patience(closeCalled, linger), closeCalled && time.Since(w.began) >= closeLimit:
 			return fmt.Errorf("%w after %s", errStuck, time.Since(w.began).Round(time.Second))
 		}
 		select {
@@ -199,8 +200,8 @@ func (d *delivery) await(event <-chan struct{}, linger time.Duration) error {
 	}
 }
 
-// A watch follows a delivery's progress, once each tick.
-type watch struct {
+// progress follows a delivery, once each tick.
+type progress struct {
 	began    time.Time
 	backlog  stream.Backlog
 	received int64
@@ -212,7 +213,7 @@ type watch struct {
 	quiet  time.Duration // since the peer's last output
 }
 
-func (w *watch) update(d *delivery) {
+func (w *progress) update(d *delivery) {
 	backlog, received := d.conn.Backlog(), d.link.Traffic().Received
 	if w.quiet += tick; backlog.Discarded != w.backlog.Discarded {
 		w.quiet = 0
@@ -234,13 +235,13 @@ func (w *watch) update(d *delivery) {
 }
 
 // commandIsIdle reports whether a command that runs on has all its input, and so need not hold up the shutdown.
-func (w *watch) commandIsIdle(d *delivery) bool {
+func (w *progress) commandIsIdle(d *delivery) bool {
 	quiet := w.backlog.Sent <= fitsAnyPipe || w.quiet >= quietWait
 	return d.confirmed && quiet && !d.mayHaveLost(errStuck)
 }
 
 // patience is how long the delivery may go without progress.
-func (w *watch) patience(hurry bool, linger time.Duration) time.Duration {
+func (w *progress) patience(closeCalled bool, linger time.Duration) time.Duration {
 	passingOn := func(bytesPerSecond int64) time.Duration {
 		if w.backlog.Unsent > 0 {
 			return 0
@@ -250,8 +251,8 @@ func (w *watch) patience(hurry bool, linger time.Duration) time.Duration {
 	switch {
 	case linger > 0:
 		return linger + passingOn(slowReader)
-	case hurry:
-		return hurryStuck + passingOn(slowReader)
+	case closeCalled:
+		return closeStuckLimit + passingOn(slowReader)
 	}
 	return stuckLimit + passingOn(slowestReader)
 }
@@ -271,7 +272,7 @@ func (p *Pool) AwaitIdle(ctx context.Context, idle time.Duration) error {
 			sent, moved = total.Sent, time.Now()
 		}
 		switch {
-		case total.Unsent > 0 && (interrupted || time.Since(moved) > hurryStuck):
+		case total.Unsent > 0 && (interrupted || time.Since(moved) > closeStuckLimit):
 			return errStuck
 		case total.Unsent > 0:
 			waiting = time.Now()

@@ -49,13 +49,13 @@ func (p *Pool) Get(ctx context.Context, need Need, open Open) (*Lease, error) {
 	ctx, cancel := p.Scope(ctx)
 	defer cancel()
 	var (
-		passed  []*connection // those that cannot do this work
+		unfit   []*connection // those that cannot do this work
 		reason  error         // why the last of them cannot
 		retried bool          // after a loss
 		waited  bool          // for room
 	)
 	for {
-		lease, err := p.acquire(ctx, need, passed, reason)
+		lease, err := p.acquire(ctx, need, unfit, reason)
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +68,7 @@ func (p *Pool) Get(ctx context.Context, need Need, open Open) (*Lease, error) {
 		case errors.Is(err, remote.ErrNoRoom) && !waited && p.awaitRoom(ctx, lease):
 			waited = true
 		case errors.Is(err, remote.ErrNoRoom), errors.Is(err, remote.ErrNeedsLogin):
-			passed, reason = append(passed, c), err
+			unfit, reason = append(unfit, c), err
 			p.retireIfClogged(c, err)
 		case errors.Is(err, fault.ErrConnectionLost) && !committed && !retried:
 			retried = true
@@ -115,11 +115,11 @@ func (p *Pool) retireIfClogged(c *connection, err error) {
 	}
 }
 
-// acquire leases the main connection, or failing that a spare, that is not among passed. It logs in if there is none.
-func (p *Pool) acquire(ctx context.Context, need Need, passed []*connection, reason error) (*Lease, error) {
+// acquire leases the main connection, or failing that a spare, that is not among unfit. It logs in if there is none.
+func (p *Pool) acquire(ctx context.Context, need Need, unfit []*connection, reason error) (*Lease, error) {
 	lease := &Lease{pool: p}
 	p.mu.Lock()
-	login, err := p.choose(ctx, lease, need, passed, reason)
+	login, err := p.choose(ctx, lease, need, unfit, reason)
 	p.mu.Unlock()
 	switch {
 	case err != nil:
@@ -134,7 +134,7 @@ func (p *Pool) acquire(ctx context.Context, need Need, passed []*connection, rea
 }
 
 // choose attaches lease to a connection, or has it wait for the login that it returns. p.mu must be held.
-func (p *Pool) choose(ctx context.Context, lease *Lease, need Need, passed []*connection, reason error) (*sharedLogin, error) {
+func (p *Pool) choose(ctx context.Context, lease *Lease, need Need, unfit []*connection, reason error) (*sharedLogin, error) {
 	if p.life.Err() != nil {
 		return nil, context.Cause(p.life)
 	}
@@ -148,7 +148,7 @@ func (p *Pool) choose(ctx context.Context, lease *Lease, need Need, passed []*co
 	if p.main.usable() {
 		purpose = Spare
 		for _, c := range append([]*connection{p.main}, p.spares...) {
-			if c.usable() && !slices.Contains(passed, c) {
+			if c.usable() && !slices.Contains(unfit, c) {
 				lease.attach(c)
 				return nil, nil
 			}
@@ -163,7 +163,7 @@ func (p *Pool) choose(ctx context.Context, lease *Lease, need Need, passed []*co
 	}
 	switch {
 	// A server that refuses every connection's work would else be logged in to without end.
-	case purpose == Spare && len(p.spares) >= maxSpares, len(passed) > 4*maxConnections:
+	case purpose == Spare && len(p.spares) >= maxSpares, len(unfit) > 4*maxConnections:
 		full := fault.At(fault.Open, "", reason)
 		full.Err = fmt.Errorf("%w on any of %d connections, which is the limit", full.Err, maxSpares+1)
 		return nil, full

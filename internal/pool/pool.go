@@ -108,7 +108,7 @@ func (p *Pool) Reconnected() <-chan struct{} {
 func (p *Pool) add(conn remote.Conn, purpose Purpose) *connection {
 	c := &connection{Conn: conn, born: time.Now(), replacement: purpose == Replacement, leases: map[*Lease]struct{}{}}
 	p.all[c] = struct{}{}
-	p.work.Go(func() { p.watch(c) })
+	p.work.Go(func() { p.cleanUpAfter(c) })
 	if purpose == Spare {
 		p.spares = append(p.spares, c)
 		return c
@@ -123,8 +123,8 @@ func (p *Pool) add(conn remote.Conn, purpose Purpose) *connection {
 	return c
 }
 
-// watch cleans up after a connection.
-func (p *Pool) watch(c *connection) {
+// cleanUpAfter waits for a connection to end, and tells its conns.
+func (p *Pool) cleanUpAfter(c *connection) {
 	<-c.Done()
 	err := c.Err()
 	p.mu.Lock()
@@ -175,7 +175,7 @@ func (p *Pool) closeIfIdle(c *connection) {
 	case c.closing:
 	case !inService || len(c.stuck) > 0:
 		c.closing = true
-		go c.close(ErrClosed) // watch waits for it
+		go c.close(ErrClosed) // cleanUpAfter waits for it
 	case c != p.main:
 		c.idle = time.AfterFunc(spareIdle, func() { p.retireIfIdle(c) })
 	}

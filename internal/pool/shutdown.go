@@ -13,18 +13,18 @@ import (
 
 // A shutdown runs once, on a goroutine of its own. Any number of callers wait for it, and can speed it up.
 type shutdown struct {
-	begin     sync.Once
-	hurry     chan struct{} // closed by Close, whose bounds on the wait then apply
-	markHurry func()
-	abort     context.Context // ends when a caller of Shutdown will wait no longer
-	giveUp    context.CancelCauseFunc
-	done      chan struct{} // closed once err is set
-	err       error
+	begin           sync.Once
+	closeCalled     chan struct{} // closed by Close, whose bounds on the wait then apply
+	markCloseCalled func()
+	abort           context.Context // ends when a caller of Shutdown will wait no longer
+	giveUp          context.CancelCauseFunc
+	done            chan struct{} // closed once err is set
+	err             error
 }
 
 func (s *shutdown) init() {
-	s.hurry, s.done = make(chan struct{}), make(chan struct{})
-	s.markHurry = sync.OnceFunc(func() { close(s.hurry) })
+	s.closeCalled, s.done = make(chan struct{}), make(chan struct{})
+	s.markCloseCalled = sync.OnceFunc(func() { close(s.closeCalled) })
 	s.abort, s.giveUp = context.WithCancelCause(context.Background())
 }
 
@@ -46,7 +46,7 @@ func (p *Pool) Track(stop func()) (untrack func(), _ error) {
 
 // Close is Shutdown with the bounds of delivery.go in place of a context.
 func (p *Pool) Close() error {
-	p.end.markHurry()
+	p.end.markCloseCalled()
 	return p.Shutdown(context.Background())
 }
 

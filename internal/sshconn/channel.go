@@ -153,7 +153,7 @@ func (ch *channel) handle(request *ssh.Request) {
 
 // confirmClose returns nil if a channel that x/crypto has closed was closed by the server, and else why the connection ended.
 func (c *Conn) confirmClose() error {
-	if c.transport.stillRead(c.Done()) {
+	if c.transport.readsOn(c.Done()) {
 		c.transport.awaitWrite() // which can hold x/crypto up while it closes the channels
 		time.Sleep(teardownGap)
 		if !c.transport.closed.Load() {
@@ -166,7 +166,7 @@ func (c *Conn) confirmClose() error {
 
 // confirmEOF is for a reader that has met the end of a stream. It returns io.EOF, or why the connection ended.
 func (ch *channel) confirmEOF() error {
-	if !await.Happened(ch.eofKnown) && ch.conn.transport.stillRead(ch.conn.Done()) {
+	if !await.Happened(ch.eofKnown) && ch.conn.transport.readsOn(ch.conn.Done()) {
 		runtime.Gosched() // lets a failure that has just woken this reader go on to close the requests
 		select {
 		case ch.sawEOF <- struct{}{}:
@@ -184,6 +184,7 @@ func (ch *channel) readFrom(r io.Reader, p []byte) (int, error) {
 	ch.conn.awaitKeys()
 	// An error that comes with data is left for the next call to find.
 	if n, err := r.Read(p); n > 0 || err == nil {
+		ch.conn.data.Add(int64(n))
 		return n, nil
 	}
 	return 0, ch.confirmEOF()

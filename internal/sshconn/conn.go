@@ -51,8 +51,9 @@ type Conn struct {
 	markStop func()
 	goodbye  atomic.Bool // the server ended the connection on purpose; set before life ends
 
-	heir atomic.Pointer[chan ssh.NewChannel] // takes the server's channels after HandOver
+	handedTo atomic.Pointer[chan ssh.NewChannel] // takes the server's channels after HandOver
 
+	data         atomic.Int64 // the bytes that channels have read
 	abandoned    atomic.Int64
 	pings        pinger
 	dials        dialLimiter
@@ -109,8 +110,8 @@ func (c *Conn) serve(channels <-chan ssh.NewChannel, requests <-chan *ssh.Reques
 }
 
 func (c *Conn) admit(incoming ssh.NewChannel) {
-	if heir := c.heir.Load(); heir != nil {
-		c.pass(*heir, incoming)
+	if handedTo := c.handedTo.Load(); handedTo != nil {
+		c.pass(*handedTo, incoming)
 		return
 	}
 	switch incoming.ChannelType() {

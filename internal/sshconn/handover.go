@@ -20,7 +20,7 @@ func (c *Conn) HandOver(whole remote.Conn) (*ssh.Client, error) {
 	}
 	owner := handedOver{c.ssh, whole}
 	admitted, channels := make(chan ssh.NewChannel), make(chan ssh.NewChannel)
-	c.heir.Store(&admitted)
+	c.handedTo.Store(&admitted)
 	go func() {
 		defer owner.Close() // so that a jump host or a ProxyCommand does not outlast a loss
 		defer close(channels)

@@ -75,7 +75,7 @@ func (c *Conn) sendPings() {
 func (c *Conn) Traffic() remote.Traffic {
 	c.pings.mu.Lock()
 	defer c.pings.mu.Unlock()
-	return remote.Traffic{Received: c.transport.received.Load(), AheadOfPing: c.pings.asked - c.pings.answered}
+	return remote.Traffic{Received: c.transport.received.Load(), Data: c.data.Load(), AheadOfPing: c.pings.asked - c.pings.answered}
 }
 
 // watchLiveness starts keepalives where they do no harm or the user asked for them, and else leaves the watch to TCP.

@@ -22,7 +22,7 @@ type session struct {
 	raw *channel // not embedded, since a session's errors have a reader and so it must not be a stream.EndWatcher
 	remote.Stream
 
-	mute bool // a request has gone unanswered, and x/crypto would hold back any other that wants an answer; only Start sets it
+	ignored bool // a request has gone unanswered, and x/crypto would hold back any other that wants an answer; only Start sets it
 
 	answered chan struct{} // closed when the server has answered the request that starts the command
 	refusal  error         // that answer, if it was no; set before answered is closed

@@ -140,7 +140,7 @@ func (s *session) require(name, subject string, payload []byte, refusal error) e
 
 // requireIfAnswered is require for a server that may never answer. It goes on without the answer, as ssh does.
 func (s *session) requireIfAnswered(name string, payload []byte, refusal error) error {
-	if s.mute {
+	if s.ignored {
 		_, err := s.send(name, false, payload)
 		return err
 	}
@@ -156,7 +156,7 @@ func (s *session) requireIfAnswered(name string, payload []byte, refusal error) 
 	case err := <-result:
 		return err
 	case <-time.After(3 * answerWait):
-		s.mute = true
+		s.ignored = true
 		s.raw.conn.cfg.Log.Warn("the server did not answer a request, and may have ignored it", "host", s.raw.conn.cfg.Hop.Name, "request", name)
 		return nil
 	}
@@ -180,10 +180,10 @@ func (s *session) forwardAgent(socket string) error {
 // execute sends the request that starts the command, and records the answer.
 func (s *session) execute(cmd remote.Command) {
 	name, payload, refusal := startRequest(cmd)
-	granted, err := s.send(name, !s.mute, payload)
+	granted, err := s.send(name, !s.ignored, payload)
 	_, exited := s.Exit()
 	switch {
-	case granted, exited, s.mute && err == nil:
+	case granted, exited, s.ignored && err == nil:
 	case err == nil:
 		s.refusal = refusal
 	case !errors.Is(err, errSessionClosed):

@@ -100,9 +100,9 @@ func (t *Transport) setReading(reading bool) {
 	}
 }
 
-// stillRead reports whether x/crypto reads the socket at some moment from now on, and false once dead is closed.
+// readsOn reports whether x/crypto reads the socket at some moment from now on, and false once dead is closed.
 // It never reads again after a bad packet, a disconnect message or a read error, so true rules those out.
-func (t *Transport) stillRead(dead <-chan struct{}) bool {
+func (t *Transport) readsOn(dead <-chan struct{}) bool {
 	t.readerMu.Lock()
 	if t.reading {
 		t.readerMu.Unlock()

@@ -186,7 +186,7 @@ func (c *Conn) awaitInput() error {
 			c.readErr = c.breakErr
 		}
 		if c.readErr != nil {
-			c.count.told = c.count.told || !errors.Is(c.readErr, io.EOF)
+			c.count.errReported = c.count.errReported || !errors.Is(c.readErr, io.EOF)
 			return c.readErr
 		}
 		if c.breakErr != nil && c.brokenDeadline.at.IsZero() {

@@ -11,13 +11,13 @@ import (
 
 // counters are positions in the outbound stream, and what else Backlog is made from.
 type counters struct {
-	accepted      int64 // by Write
-	offered       int64 // to the carrier, the write in progress included, since a reply can beat its return
-	sent          int64 // taken by the carrier
-	sentAtArrival int64 // offered, when the latest input arrived
-	answered      int64 // sentAtArrival, when the caller had read that input
-	discarded     int64
-	told, aborted bool
+	accepted             int64 // by Write
+	offered              int64 // to the carrier, the write in progress included, since a reply can beat its return
+	sent                 int64 // taken by the carrier
+	sentAtArrival        int64 // offered, when the latest input arrived
+	answered             int64 // sentAtArrival, when the caller had read that input
+	discarded            int64
+	errReported, aborted bool
 }
 
 // Backlog tells how far a Conn's writes have come.
@@ -29,8 +29,8 @@ type Backlog struct {
 	// input that arrived after those were sent, and that the caller has read.
 	InFlight int64
 
-	Discarded int64 // input since Close
-	Waived    bool  // nothing is owed: the Conn was aborted, or Read or Write has returned the carrier's failure
+	Discarded   int64 // input since Close
+	NothingOwed bool  // the Conn was aborted, or Read or Write has returned the carrier's failure
 }
 
 // Backlog tells how far the writes have come.
@@ -40,7 +40,7 @@ func (c *Conn) Backlog() Backlog {
 	n := c.count
 	return Backlog{
 		Sent: n.sent, Unsent: n.accepted - n.sent, InFlight: n.accepted - n.answered,
-		Discarded: n.discarded, Waived: n.told || n.aborted,
+		Discarded: n.discarded, NothingOwed: n.errReported || n.aborted,
 	}
 }
 
@@ -76,7 +76,7 @@ func (c *Conn) writeRefused() error {
 		return c.opError("write", syscall.EPIPE)
 	}
 	err := cmp.Or(c.writeErr, c.breakErr, c.carrier.Err())
-	c.count.told = c.count.told || err != nil
+	c.count.errReported = c.count.errReported || err != nil
 	return err
 }
 
