@@ -46,3 +46,15 @@ func TestAPrivateFolderIsPrivateBeforeItsFilesArrive(t *testing.T) {
 		})
 	})
 }
+
+func TestAFolderThatUsersShareIsNotGivenTheSourcesMode(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, host *rig.Host) {
+		d := dial(t, host)
+		bothWays(t, func(t *testing.T, send copyFunc) {
+			to := rig.Dir(t)
+			require.NoError(t, os.Chmod(to, fs.ModeSticky|0o777))
+			assert.ErrorContains(t, send(t.Context(), d, manyFiles(t, 1, 1, 10), to, nil), "users share")
+			assert.Equal(t, []fs.FileMode{0o777}, modesBelow(to))
+		})
+	})
+}

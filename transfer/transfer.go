@@ -64,8 +64,8 @@ func Download(ctx context.Context, d *sshdial.Dialer, remote, local string, opts
 	})
 }
 
-// WriteFile stores all that r gives as the remote file, with exactly that mode. If r fails, the file is left
-// as it was. If ctx ends, r may be left with one Read in progress, whose result is dropped.
+// WriteFile stores all that r gives as the remote file, with exactly that mode where the server keeps modes.
+// If r fails, the file is left as it was. If ctx ends, r may be left with one Read in progress, whose result is dropped.
 func WriteFile(ctx context.Context, d *sshdial.Dialer, remote string, r io.Reader, mode fs.FileMode) error {
 	if r == nil {
 		return badArgument(errors.New("the reader is nil"))

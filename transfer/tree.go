@@ -24,6 +24,7 @@ var (
 	errLongListing = errors.New("its listing is past the limit of 256 MiB")
 	errSpecial     = errors.New("it is not a regular file, folder or link")
 	errIsFolder    = errors.New("it is a folder; give the name that the file is to get")
+	errIsShared    = errors.New("it is a folder that users share, and would take the source's mode; give the name that the copy is to get")
 	errNotFolder   = errors.New("it exists and is not a folder")
 )
 
@@ -163,6 +164,10 @@ func (j *job) makeFolder(ctx context.Context, folder *entry) error {
 	}
 	if !present.mode.IsDir() {
 		return j.dst.failed("create", path, errNotFolder)
+	}
+	// Someone who is used to scp names /tmp, and means a folder in it.
+	if folder.name == "" && present.mode&^folder.mode&fs.ModeSticky != 0 {
+		return j.dst.failed("create", path, errIsShared)
 	}
 	// A file may rely on its folder to keep others out, so that has to hold before the file arrives.
 	exposed := present.mode &^ folder.mode & 0o055
