@@ -1,5 +1,10 @@
 package connection
 
+import (
+	"math/big"
+	"strings"
+)
+
 // FromSDKv2 reads a block of an SDKv2 provider: a TypeList with MaxItems 1 whose fields are [Arguments].
 // It returns nil if the user wrote no such block. Pass it the raw configuration, which alone can tell
 // an [Unknown] value from an unset one:
@@ -9,6 +14,8 @@ func FromSDKv2[Value interface {
 	IsKnown() bool
 	IsNull() bool
 	AsString() string
+	AsBigFloat() *big.Float
+	GoString() string
 	AsValueSlice() []Value
 	AsValueMap() map[string]Value
 }](block Value) Args {
@@ -29,8 +36,26 @@ func FromSDKv2[Value interface {
 		case v.IsNull():
 			return ""
 		}
-		return v.AsString()
+		return primitiveText(v)
 	})
+}
+
+// primitiveText also reads a number or a bool, in a schema that the provider already had.
+// Without importing cty, GoString is the only way to learn a value's type that does not panic.
+func primitiveText[Value interface {
+	AsString() string
+	AsBigFloat() *big.Float
+	GoString() string
+}](v Value) string {
+	switch source := v.GoString(); {
+	case source == "cty.True":
+		return "true"
+	case source == "cty.False":
+		return "false"
+	case strings.HasPrefix(source, "cty.Number"):
+		return v.AsBigFloat().Text('f', -1)
+	}
+	return v.AsString()
 }
 
 // FromFramework reads a types.Object of the plugin framework, such as a SingleNestedBlock or a whole
