@@ -1,8 +1,11 @@
 package sshconfig
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"slices"
 	"strings"
@@ -42,21 +45,37 @@ func (x index) parseFile(path, text string) ([]directive, error) {
 	return x.parse(strings.Split(text, "\n"), Origin{path, 1})
 }
 
-// scan is parseFile for a text too large to keep as directives. It stops after the first error.
-func (x index) scan(path, text string) iter.Seq2[directive, error] {
+// scan is parseFile for a text too large to keep as directives. It can run once, and stops after the first error.
+func (x index) scan(path string, text io.Reader) iter.Seq2[directive, error] {
 	return func(yield func(directive, error) bool) {
-		var l line
-		for raw := range strings.Lines(text) {
-			l.number++
-			if raw = trimLine(raw); raw == "" {
-				continue
+		lines := bufio.NewReader(text)
+		start, _ := lines.Peek(lines.Size()) // a failure comes again below
+		end := lineEnd(start)
+		for l := (line{number: 1}); ; l.number++ {
+			raw, readErr := lines.ReadString(end)
+			if readErr != nil && !errors.Is(readErr, io.EOF) {
+				yield(directive{}, errorAt(Origin{path, l.number}, "reading ssh_config", readErr))
+				return
 			}
-			l.keyword, l.rest = cutKeyword(raw)
-			if d, err := x.parseLine(path, l); !yield(d, err) || err != nil {
+			if raw = trimLine(raw); raw != "" {
+				l.keyword, l.rest = cutKeyword(raw)
+				if d, err := x.parseLine(path, l); !yield(d, err) || err != nil {
+					return
+				}
+			}
+			if readErr != nil {
 				return
 			}
 		}
 	}
+}
+
+// lineEnd tells from the start of a file how its lines end. One with CR alone would else pass for one long Host line.
+func lineEnd(start []byte) byte {
+	if !bytes.Contains(start, []byte("\n")) && bytes.Contains(bytes.TrimSuffix(start, []byte("\r")), []byte("\r")) {
+		return '\r'
+	}
+	return '\n'
 }
 
 // checked is what scan gives, for directives that have been parsed already.

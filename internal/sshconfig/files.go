@@ -1,6 +1,7 @@
 package sshconfig
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -23,7 +24,7 @@ const (
 	maxDepth = 16
 	// maxKeptBytes is how much text, over all files, goes through the parser library and is kept as directives.
 	// That takes half a second and 30 MB for each MiB, and a fleet reads its file once for each hop.
-	// So any more is kept as text, and scanned in each pass.
+	// So any more is scanned in each pass.
 	maxKeptBytes = 8 << 10
 	// includeCost is charged for each path that an Include names or finds, so that small files cannot fan out for ever.
 	includeCost = 128
@@ -51,7 +52,7 @@ func (s scope) isGuarded() bool {
 	return s.depth > 0 || s.role == userFile || s.role == systemFile && guardsSystemFile
 }
 
-// file is read once per Query, so that both passes see the same text, even from a pipe.
+// file is a small file or a pipe, which is read once per Query.
 type file struct {
 	size       int64
 	directives iter.Seq2[directive, error]
@@ -70,34 +71,61 @@ func (e *evaluator) read(ctx context.Context, path string, in scope) error {
 	if in.depth > maxDepth {
 		return fmt.Errorf("includes are nested past the limit of %d, or form a loop", maxDepth)
 	}
-	f := e.files[path]
-	if f == nil {
-		text, err := readText(ctx, path, e.budget, in.isGuarded())
-		if err != nil {
-			return err
-		}
-		e.log.DebugContext(ctx, "reading ssh_config", "file", path)
-		if f, err = e.newFile(path, text); err != nil {
-			return err
-		}
-		e.files[path] = f
+	if f := e.files[path]; f != nil {
+		return e.walkFile(ctx, f, in)
 	}
+	opened, info, err := openFile(path, in.isGuarded())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = opened.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = opened.Close() })()
+	e.log.DebugContext(ctx, "reading ssh_config", "file", path)
+
+	var f *file
+	switch size := info.Size(); {
+	case size > e.budget:
+		err = textfile.ErrTooLarge
+	case info.Mode().IsRegular() && e.kept+size > maxKeptBytes:
+		f = &file{size, e.index.scan(path, textfile.NewReader(io.LimitReader(opened, size)))}
+	default:
+		f, err = e.keep(path, opened)
+	}
+	switch {
+	case errors.Is(err, textfile.ErrTooLarge):
+		return fmt.Errorf("%s: %w", path, errTooLarge)
+	case err != nil:
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return e.walkFile(ctx, f, in)
+}
+
+func (e *evaluator) walkFile(ctx context.Context, f *file, in scope) error {
 	if err := e.spend(f.size); err != nil {
 		return err
 	}
 	return e.walk(ctx, f.directives, in)
 }
 
-func (e *evaluator) newFile(path, text string) (*file, error) {
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n") // else a file with CR line ends would pass for one long Host line
+// keep reads a file whole, for this pass and the next.
+func (e *evaluator) keep(path string, r io.Reader) (*file, error) {
+	raw, err := textfile.ReadAll(r, e.budget)
+	if err != nil {
+		return nil, err
 	}
-	if e.kept+len(text) > maxKeptBytes {
-		return &file{int64(len(text)), e.index.scan(path, text)}, nil
+	f := &file{size: int64(len(raw))}
+	if e.kept+f.size > maxKeptBytes {
+		f.directives = func(yield func(directive, error) bool) { e.index.scan(path, bytes.NewReader(raw))(yield) }
+	} else {
+		e.kept += f.size
+		directives, err := e.index.parseFile(path, strings.ReplaceAll(string(raw), string(lineEnd(raw)), "\n"))
+		if err != nil {
+			return nil, err
+		}
+		f.directives = checked(directives)
 	}
-	e.kept += len(text)
-	directives, err := e.index.parseFile(path, text)
-	return &file{int64(len(text)), checked(directives)}, err
+	e.files[path] = f
+	return f, nil
 }
 
 func (e *evaluator) spend(size int64) error {
@@ -107,38 +135,25 @@ func (e *evaluator) spend(size int64) error {
 	return nil
 }
 
-func readText(ctx context.Context, path string, limit int64, guarded bool) (string, error) {
-	// O_NONBLOCK, or opening a named pipe would wait for a writer whatever ctx says.
+func openFile(path string, guarded bool) (*os.File, fs.FileInfo, error) {
+	// O_NONBLOCK, or opening a named pipe would wait for a writer whatever the context says.
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return "", err
+		return nil, nil, err
 	}
-	defer func() { _ = f.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = f.Close() })()
 	info, err := f.Stat()
-	if err != nil {
-		return "", err
-	}
-	if info.IsDir() {
-		return "", &fs.PathError{Op: "read", Path: path, Err: syscall.EISDIR}
-	}
-	if guarded {
-		if err := checkOwnerAndMode(path, info); err != nil {
-			return "", err
-		}
-	}
-	// The text is built in place, since each copy of it would count towards the peak of memory.
-	var text strings.Builder
-	text.Grow(int(max(0, min(info.Size(), limit))))
-	limited := &io.LimitedReader{R: f, N: limit + 1}
-	_, err = io.CopyBuffer(&text, textfile.NewReader(limited), make([]byte, 4<<10))
 	switch {
-	case limited.N == 0:
-		return "", fmt.Errorf("%s: %w", path, errTooLarge)
-	case err != nil && ctx.Err() != nil:
-		return "", context.Cause(ctx)
+	case err != nil:
+	case info.IsDir():
+		err = &fs.PathError{Op: "read", Path: path, Err: syscall.EISDIR}
+	case guarded:
+		err = checkOwnerAndMode(path, info)
 	}
-	return text.String(), err
+	if err != nil {
+		_ = f.Close()
+		return nil, nil, err
+	}
+	return f, info, nil
 }
 
 func (e *evaluator) include(ctx context.Context, d directive, in scope) error {

@@ -72,6 +72,11 @@ func TestEveryEncodingReadsLikeTheCleanFile(t *testing.T) {
 			require.NoError(t, err)
 			f.write("config", text)
 			assert.Equal(t, want, f.settings(kvm()), "%v, %q", e, ending)
+
+			large, err := e.NewEncoder().String(strings.ReplaceAll(clean+strings.Repeat("#\n", maxKeptBytes), "\n", ending))
+			require.NoError(t, err)
+			f.write("config", large)
+			assert.Equal(t, want, f.settings(kvm()), "large: %v, %q", e, ending)
 		}
 	}
 }

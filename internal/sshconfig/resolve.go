@@ -43,7 +43,7 @@ type evaluator struct {
 	files  map[string]*file
 	globs  map[glob][]string
 	budget int64 // what this pass may still read
-	kept   int   // the size of the files that are kept as directives
+	kept   int64 // the size of the files that are kept as directives
 	warned map[Origin]bool
 }
 
@@ -151,11 +151,11 @@ func (e *evaluator) finalPass(ctx context.Context) error {
 func (e *evaluator) walk(ctx context.Context, directives iter.Seq2[directive, error], in scope) error {
 	active := !in.inert
 	for d, err := range directives {
-		if err != nil {
-			return err
-		}
 		if ctx.Err() != nil {
 			return configError(fmt.Errorf("reading ssh_config: %w", context.Cause(ctx)), "")
+		}
+		if err != nil {
+			return err
 		}
 		switch {
 		case d.keyword == nil:

@@ -38,10 +38,6 @@ func (v *values) apply(d directive) error {
 	if len(d.words) == 0 {
 		return nil
 	}
-	// A word is a slice of its file's text, which the Settings must not keep alive.
-	for i, word := range d.words {
-		d.words[i] = strings.Clone(word)
-	}
 	switch name, word := d.keyword.name, d.words[0]; name {
 	case "IdentityFile", "CertificateFile":
 		if !slices.Contains(v.listed(name), word) {
