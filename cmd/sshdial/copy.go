@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -24,6 +25,10 @@ func copyFiles(ctx context.Context, c *call) error {
 	}
 	if err := c.waitForHost(ctx, d); err != nil {
 		return err
+	}
+	// On a long link 20 MiB are under way. The collector's default would double those and main's ballast.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
 	}
 	options := transfer.Options{Sessions: 10} // all of sshd's default MaxSessions, since nothing else uses this Dialer
 	if tty.IsTerminal(os.Stderr) && c.console.level.Level() < levelSilent {
