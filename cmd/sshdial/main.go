@@ -30,13 +30,14 @@ func main() {
 	// x/crypto allocates each packet that it receives, and with a heap as small as ours the collector would run all
 	// through a download. These pages are never touched, and unlike GOGC they do not multiply a heap that is large.
 	ballast := make([]byte, 24<<20)
-	defer runtime.KeepAlive(ballast)
 
 	args := os.Args[1:]
 	if isNamedSSH(os.Args[0]) {
 		args = append([]string{"run"}, args...)
 	}
-	os.Exit(execute(args))
+	status := execute(args)
+	runtime.KeepAlive(ballast)
+	os.Exit(status)
 }
 
 // isNamedSSH reports whether the program was started through a link or a copy named ssh.
