@@ -43,6 +43,8 @@ func TestARemoteProxyHeedsPermitRemoteOpenAndTellsWhenItStops(t *testing.T) {
 	assert.ErrorIs(t, f.LastError(), sshdial.ErrForwardingDenied)
 
 	assert.ErrorIs(t, f.Wait(within(t, time.Millisecond)), context.DeadlineExceeded)
+	// These round trips let the two conns finish closing. Cut before that, they would be a loss for Close to report.
+	require.NoError(t, d.Run(within(t, patience), sshdial.Command{Line: "true"}))
 	rig.WriteFile(t, server.AuthorizedKeys, "")
 	relay.Reset()
 	assert.ErrorIs(t, f.Wait(within(t, patience)), sshdial.ErrAuth)
