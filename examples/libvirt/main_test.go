@@ -51,7 +51,12 @@ func requireSameAsVirsh(t *testing.T, via *rig.SSHD, uri string, cfg *sshdial.Co
 
 func connect(d *libvirtdial.Dialer) (*libvirt.Libvirt, error) {
 	client := libvirt.NewWithDialer(d)
-	return client, client.ConnectToURI(libvirt.ConnectURI(d.RemoteURI()))
+	if err := client.ConnectToURI(libvirt.ConnectURI(d.RemoteURI())); err != nil {
+		return client, err
+	}
+	// ConnectToURI ends with a write that go-libvirt does not order before its handling of a loss. A call takes a lock that does.
+	_, err := client.ConnectGetLibVersion()
+	return client, err
 }
 
 func TestListsOnEveryHostThatVirshReaches(t *testing.T) {
