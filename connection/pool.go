@@ -74,7 +74,7 @@ func (p *Pool) hopFor(args Args) (*hop, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		return nil, &Error{Err: fault.Worded("the SSH connections are closed", net.ErrClosed)}
+		return nil, &Error{Err: fault.WithMessage("the SSH connections are closed", net.ErrClosed)}
 	}
 	if p.hops == nil {
 		p.hops = map[hopKey]*hop{}

@@ -225,5 +225,5 @@ func (d *Dialer) Close() error {
 }
 
 func refusal(cause, hint string) error {
-	return &fault.Error{Stage: fault.Config, Err: fault.Worded(cause), Hint: hint}
+	return &fault.Error{Stage: fault.Config, Err: fault.WithMessage(cause), Hint: hint}
 }

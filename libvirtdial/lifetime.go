@@ -23,7 +23,7 @@ func newLifetime() *lifetime {
 	return l
 }
 
-func closedError() error { return fault.Worded("the dialer is closed", net.ErrClosed) }
+func closedError() error { return fault.WithMessage("the dialer is closed", net.ErrClosed) }
 
 // enter begins a dial, whose context also ends with the lifetime.
 func (l *lifetime) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
@@ -33,7 +33,7 @@ func (l *lifetime) enter(ctx context.Context) (_ context.Context, leave func(), 
 		return nil, nil, closedError()
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	release := l.hold(func() { cancel(await.Own(closedError())) })
+	release := l.hold(func() { cancel(await.InternalCause(closedError())) })
 	return ctx, func() {
 		cancel(nil)
 		release()

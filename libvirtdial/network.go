@@ -102,7 +102,7 @@ func startTLS(ctx context.Context, a attempt, conn net.Conn, config *tls.Config)
 		var verdict [1]byte
 		if _, err := io.ReadFull(secure, verdict[:]); err != nil || verdict[0] != 1 {
 			return &fault.Error{
-				Stage: fault.Auth, Err: fault.Worded("the daemon did not accept this client", fault.ErrAuth),
+				Stage: fault.Auth, Err: fault.WithMessage("the daemon did not accept this client", fault.ErrAuth),
 				Hint: "check that clientcert.pem is there, in date and from the daemon's authority, and tls_allowed_dn_list on the server",
 			}
 		}

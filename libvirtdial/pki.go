@@ -99,7 +99,7 @@ func (p pki) config() (*tls.Config, error) {
 	}
 	layout, missing, ok := p.find(func(l pkiLayout) string { return l.authority })
 	if !ok {
-		return nil, fault.Worded("there is no CA certificate at "+strings.Join(missing, " or "), fs.ErrNotExist)
+		return nil, fault.WithMessage("there is no CA certificate at "+strings.Join(missing, " or "), fs.ErrNotExist)
 	}
 	text, err := os.ReadFile(layout.authority)
 	if err != nil {
@@ -183,7 +183,7 @@ func verify(presented []*x509.Certificate, host string, roots *x509.CertPool, li
 		for _, list := range lists {
 			if slices.Equal(list.RawIssuer, cert.RawIssuer) && slices.ContainsFunc(list.RevokedCertificateEntries,
 				func(entry x509.RevocationListEntry) bool { return entry.SerialNumber.Cmp(cert.SerialNumber) == 0 }) {
-				return fault.Worded("cacrl.pem revokes it", fault.ErrHostKeyRevoked)
+				return fault.WithMessage("cacrl.pem revokes it", fault.ErrHostKeyRevoked)
 			}
 		}
 	}

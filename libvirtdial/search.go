@@ -125,7 +125,7 @@ func unreachable(answers []answer) error {
 	last := answers[len(answers)-1]
 	text := strings.Join(texts, " ")
 	slices.Reverse(causes) // Timeout goes by the first cause that can tell, and only the last way can have timed out
-	failure := &fault.Error{Stage: last.err.Stage, Host: last.err.Host, Err: fault.Worded("cannot reach libvirt: "+text, causes...)}
+	failure := &fault.Error{Stage: last.err.Stage, Host: last.err.Host, Err: fault.WithMessage("cannot reach libvirt: "+text, causes...)}
 	return fault.WithHint(failure, hintFor(answers))
 }
 

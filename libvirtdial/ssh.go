@@ -124,7 +124,7 @@ func findSessionSocket(ctx context.Context, server *client.Client, names []strin
 	}
 	_, path, found := strings.Cut(string(output), mark)
 	if !found {
-		return "", fault.Worded("it does not exist in the user's runtime folder", fs.ErrNotExist)
+		return "", fault.WithMessage("it does not exist in the user's runtime folder", fs.ErrNotExist)
 	}
 	return path, nil
 }

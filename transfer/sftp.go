@@ -77,9 +77,9 @@ func (d sftpDisk) explain(err error) error {
 	case !ok:
 		return err
 	case status.FxCode() == sftp.ErrSSHFxOpUnsupported:
-		return fault.Worded("the server does not support that", errors.ErrUnsupported)
+		return fault.WithMessage("the server does not support that", errors.ErrUnsupported)
 	}
-	return fault.Worded("the server refused ("+fault.Clip(status.Error(), 200)+")", status)
+	return fault.WithMessage("the server refused ("+fault.Clip(status.Error(), 200)+")", status)
 }
 
 // explainWrite is explain for a call that takes space at path. SFTP has no code for a full disk.

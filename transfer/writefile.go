@@ -62,7 +62,7 @@ func readBlock(ctx context.Context, r io.Reader, b *block) (int, error) {
 	case ctx.Err() != nil:
 		return 0, stopped(ctx)
 	case err != nil:
-		return 0, fault.Worded("reading its content: "+err.Error(), err)
+		return 0, fault.WithMessage("reading its content: "+err.Error(), err)
 	}
 	return size, nil
 }

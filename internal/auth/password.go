@@ -26,7 +26,7 @@ func (l *Login) addSecretStep(method, what string, tries int, possible func() bo
 			return nil
 		}
 		if err := l.peer.Restricted(); err != nil {
-			l.skip(what, fault.Worded("not sent, since the host key has changed", err))
+			l.skip(what, fault.WithMessage("not sent, since the host key has changed", err))
 			return nil
 		}
 		tries--

@@ -43,7 +43,7 @@ func (l *Login) begin(what, method string) *attempt {
 // skip records a credential that cannot be tried.
 func (l *Login) skip(what string, err error) {
 	if !l.some(func(a *attempt) bool { return a.what == what }) {
-		l.Log.Debug("skipped", "credential", what, "reason", fault.Worded(err.Error(), err))
+		l.Log.Debug("skipped", "credential", what, "reason", fault.WithMessage(err.Error(), err))
 		l.attempts = append(l.attempts, &attempt{what: what, err: err})
 	}
 }
@@ -74,7 +74,7 @@ func (l *Login) settle(accepted bool) {
 			l.Memory.forgetAnswer(q)
 		}
 	}
-	l.Log.Debug("tried", "credential", a.what, "result", fault.Worded(a.outcome(), a.err))
+	l.Log.Debug("tried", "credential", a.what, "result", fault.WithMessage(a.outcome(), a.err))
 }
 
 func (a *attempt) outcome() string {
@@ -141,7 +141,7 @@ func (l *Login) Refusal(farewell string) *fault.Error {
 	if l.failedWith(fault.ErrNeedsSystemSSH) {
 		hint = hint.Or(fault.TrySystemSSH())
 	}
-	return fault.WithHint(&fault.Error{Stage: fault.Auth, Err: fault.Worded(text, causes...)}, hint)
+	return fault.WithHint(&fault.Error{Stage: fault.Auth, Err: fault.WithMessage(text, causes...)}, hint)
 }
 
 func (l *Login) allowedText() string {

@@ -16,7 +16,7 @@ import (
 // is not tried again through ssh.
 func (l *Login) skipUnimplemented() {
 	lack := func(what string) {
-		l.skip(what, fault.Worded("not tried, since sshdial does not implement it", fault.ErrNeedsSystemSSH))
+		l.skip(what, fault.WithMessage("not tried, since sshdial does not implement it", fault.ErrNeedsSystemSSH))
 	}
 	takesKeys := slices.Contains(l.allowed, methodPublicKey)
 	if takesKeys && l.isConfigured("PKCS11Provider") {
@@ -60,7 +60,7 @@ func noSignatureError(serverVersion string, isRSA bool) error {
 	_, version, _ := strings.Cut(serverVersion, "OpenSSH_")
 	_, _ = fmt.Sscanf(strings.TrimPrefix(version, "for_Windows_"), "%d.%d", &major, &minor) // another server counts as 0.0
 	if isRSA && (major > 9 || major == 9 && minor >= 6) {
-		return fault.Worded(text+", unless a Match block allows them for this user", fault.ErrNeedsSystemSSH)
+		return fault.WithMessage(text+", unless a Match block allows them for this user", fault.ErrNeedsSystemSSH)
 	}
-	return fault.Worded(text + " (for an old server, set PubkeyAcceptedAlgorithms +ssh-rsa)")
+	return fault.WithMessage(text + " (for an old server, set PubkeyAcceptedAlgorithms +ssh-rsa)")
 }

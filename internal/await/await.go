@@ -69,8 +69,8 @@ func Within(limit time.Duration, event <-chan struct{}) bool {
 // Sleep waits for d and reports true, unless ctx ends first.
 func Sleep(ctx context.Context, d time.Duration) bool { return !Within(d, ctx.Done()) }
 
-// Happened reports, without waiting, whether event is closed.
-func Happened(event <-chan struct{}) bool {
+// IsClosed reports, without waiting, whether event is closed.
+func IsClosed(event <-chan struct{}) bool {
 	select {
 	case <-event:
 		return true

@@ -97,7 +97,7 @@ func (c *Client) InspectSocket(ctx context.Context, path string, err error) erro
 		return err
 	}
 	e := fault.At(fault.Open, c.Name(), err)
-	e.Err = fault.Worded(fmt.Sprintf("%v %s: %s", remote.ErrSocketRefused, path, finding.text), e.Err, finding.cause)
+	e.Err = fault.WithMessage(fmt.Sprintf("%v %s: %s", remote.ErrSocketRefused, path, finding.text), e.Err, finding.cause)
 	return fault.WithHint(e, finding.hint)
 }
 

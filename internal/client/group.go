@@ -15,7 +15,7 @@ import (
 	"github.com/sshdial/sshdial/internal/pace"
 )
 
-var errGroupClosed = fault.Permanent(fault.Worded("the group is closed", net.ErrClosed))
+var errGroupClosed = fault.Permanent(fault.WithMessage("the group is closed", net.ErrClosed))
 
 // Group is what the Clients of one Config share. It owns those Clients, and a further one for each jump host.
 type Group struct {

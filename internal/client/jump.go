@@ -145,7 +145,7 @@ func (c *connBehindJump) Ping() <-chan struct{} {
 	answered := c.Conn.Ping()
 	if answered != nil {
 		time.AfterFunc(latePing, func() {
-			if !await.Happened(answered) && c.Err() == nil {
+			if !await.IsClosed(answered) && c.Err() == nil {
 				_ = c.jump.Verify(c.jump.Life()) // the next login through it gets the verdict
 			}
 		})

@@ -96,25 +96,25 @@ func At(stage Stage, host string, err error) *Error {
 	return &placed
 }
 
-// Worded returns an error that reads as text, escaped, and matches each cause under errors.Is and errors.As.
+// WithMessage returns an error that reads as text, escaped, and matches each cause under errors.Is and errors.As.
 // A nil cause is left out.
-func Worded(text string, causes ...error) error {
+func WithMessage(text string, causes ...error) error {
 	causes = slices.DeleteFunc(slices.Clone(causes), func(err error) bool { return err == nil })
-	return &worded{text: Escape(text), causes: causes}
+	return &messageError{text: Escape(text), causes: causes}
 }
 
 // TimedOut returns an error that reads as text, and matches both a socket's and a context's deadline.
 func TimedOut(text string) error {
-	return Worded(text, os.ErrDeadlineExceeded, context.DeadlineExceeded)
+	return WithMessage(text, os.ErrDeadlineExceeded, context.DeadlineExceeded)
 }
 
-type worded struct {
+type messageError struct {
 	text   string
 	causes []error
 }
 
-func (w *worded) Error() string   { return w.text }
-func (w *worded) Unwrap() []error { return w.causes }
+func (m *messageError) Error() string   { return m.text }
+func (m *messageError) Unwrap() []error { return m.causes }
 
 // ExitError reports a command that did not succeed.
 type ExitError struct {

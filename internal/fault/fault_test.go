@@ -42,7 +42,7 @@ func TestAtFillsInOnlyWhatIsMissingAndOnACopy(t *testing.T) {
 }
 
 func TestWordedMatchesEveryCause(t *testing.T) {
-	err := fault.Worded("it broke", fault.ErrConnectionLost, io.ErrClosedPipe)
+	err := fault.WithMessage("it broke", fault.ErrConnectionLost, io.ErrClosedPipe)
 
 	assert.EqualError(t, err, "it broke")
 	assert.ErrorIs(t, err, fault.ErrConnectionLost)

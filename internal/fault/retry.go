@@ -17,7 +17,7 @@ import (
 var ErrNeedsSystemSSH = errors.New("only the system's ssh implements this")
 
 // NeedsSystemSSH returns an error that reads as err, and also matches ErrNeedsSystemSSH.
-func NeedsSystemSSH(err error) error { return Worded(err.Error(), err, ErrNeedsSystemSSH) }
+func NeedsSystemSSH(err error) error { return WithMessage(err.Error(), err, ErrNeedsSystemSSH) }
 
 // TrySystemSSH is the remedy for ErrNeedsSystemSSH.
 func TrySystemSSH() Remedy { return Try("let the system's ssh connect, with %s", setting.SystemSSH) }
@@ -25,7 +25,7 @@ func TrySystemSSH() Remedy { return Try("let the system's ssh connect, with %s",
 var errPermanent = errors.New("it will fail again until someone acts")
 
 // Permanent returns an error that reads as err, and for which IsPermanent is true.
-func Permanent(err error) error { return Worded(err.Error(), err, errPermanent) }
+func Permanent(err error) error { return WithMessage(err.Error(), err, errPermanent) }
 
 // IsPermanent reports whether err will come again until someone on this side changes a setting or gives an answer.
 // A refused login is not permanent by itself, since a host that is booting may not have its keys yet.

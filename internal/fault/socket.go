@@ -16,5 +16,5 @@ func ExplainSocketPath(err error, path string) error {
 		return err
 	}
 	text := fmt.Sprintf("the socket path %s has %d bytes, which is past this system's limit of %d", path, len(path), maxSocketPath)
-	return Permanent(Worded(text, err))
+	return Permanent(WithMessage(text, err))
 }

@@ -28,7 +28,7 @@ func (k *check) verdict(why string) Verdict {
 
 // refusal returns the error for a key that is not accepted. Its hint names no setting.
 func refusal(text, hint string, causes ...error) *fault.Error {
-	return &fault.Error{Stage: fault.HostKey, Hint: hint, Err: fault.Worded(text, causes...)}
+	return &fault.Error{Stage: fault.HostKey, Hint: hint, Err: fault.WithMessage(text, causes...)}
 }
 
 // unknownError puts outcome straight after "is unknown".

@@ -35,7 +35,7 @@ func withClock(ctx context.Context, limit time.Duration) (context.Context, *cloc
 	c.timer = time.AfterFunc(limit, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		cancel(await.Own(fault.TimedOut(fmt.Sprintf("timed out after %s", c.limit))))
+		cancel(await.InternalCause(fault.TimedOut(fmt.Sprintf("timed out after %s", c.limit))))
 	})
 	return ctx, c, func() {
 		c.mu.Lock()

@@ -31,7 +31,7 @@ func (h *handshake) explainConnect(err error) error {
 		cause = op.Err
 	}
 	text := fmt.Sprintf("cannot connect to %s%s: %v", h.hop.Addr(), h.hop.Origins(), cause)
-	return fault.Hinted(fault.Worded(text, err), tcp.Hint(err))
+	return fault.Hinted(fault.WithMessage(text, err), tcp.Hint(err))
 }
 
 // explainJump blames the hop that could not be reached, unless the one before it is at fault.
@@ -151,9 +151,9 @@ func mayBeNotice(sent []byte) bool {
 func proxyFailure(text string, cause error) error {
 	// These are a shell's statuses for a program that is missing or cannot be run.
 	if exit, ok := errors.AsType[*fault.ExitError](cause); ok && (exit.Status == 126 || exit.Status == 127) {
-		return fault.Permanent(fault.Worded(text))
+		return fault.Permanent(fault.WithMessage(text))
 	}
-	return fault.Worded(text)
+	return fault.WithMessage(text)
 }
 
 // blamesLogin knows "Too many authentication failures" and its kin.

@@ -19,7 +19,7 @@ func explainAlgorithms(e *ssh.AlgorithmNegotiationError, unsupported []string) e
 	text := fmt.Sprintf("no %s algorithm in common: the server offers %s and we offer %s",
 		strings.NewReplacer("client to server ", "", "server to client ", "").Replace(e.What),
 		fault.Clip(strings.Join(offered, ","), 1000), fault.Clip(strings.Join(withoutExtensions(e.SupportedAlgorithms), ","), 1000))
-	err := fault.Worded(text, e)
+	err := fault.WithMessage(text, e)
 
 	isSafe := func(name string) bool { return slices.Contains(safe, name) }
 	isImplemented := func(name string) bool { return isSafe(name) || slices.Contains(weak, name) }

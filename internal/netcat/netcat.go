@@ -82,7 +82,7 @@ func (r *relay) dial(ctx context.Context, p *pool.Pool, network, addr string) (_
 		return nil, r.session.Failure(err)
 	}
 	r.watcher.inUse.Store(true)
-	if await.Happened(r.watcher.isSocat) {
+	if await.IsClosed(r.watcher.isSocat) {
 		go r.passOnTargetsEnd()
 	}
 	return r.session.Conn, nil
@@ -115,7 +115,7 @@ func (r *relay) awaitScript(ctx context.Context) error {
 	if said := fault.OneLine(s.StderrTail()); said != "" {
 		text += ": " + said
 	}
-	return &fault.Error{Err: fault.Worded(text, session.ErrNoShell), Hint: "the account may have a forced command, or no sh: allow it to forward"}
+	return &fault.Error{Err: fault.WithMessage(text, session.ErrNoShell), Hint: "the account may have a forced command, or no sh: allow it to forward"}
 }
 
 // skipPast reads up to the end of mark, and no further.
@@ -145,11 +145,11 @@ func (r *relay) awaitConnection(ctx context.Context) error {
 			socketIsOpen = nil
 			assumed.Reset(socketWait)
 		case <-assumed.C:
-			if !await.Happened(w.willAnnounce) {
+			if !await.IsClosed(w.willAnnounce) {
 				return nil
 			}
 		case <-r.session.StderrDone():
-			if await.Happened(w.connected) {
+			if await.IsClosed(w.connected) {
 				return nil
 			}
 			_, err := await.Call(ctx, 0, func() (struct{}, error) { return struct{}{}, r.explainExit() }, nil)
@@ -169,14 +169,14 @@ func (r *relay) explainExit() error {
 	}
 	if !bytes.Contains(exit.Stderr, []byte(saidNoProgram)) {
 		// The program is our means, so its exit is no ExitError of the caller's.
-		return remote.TargetError(r.to, complaint(exit), fault.Worded(exit.Error()))
+		return remote.TargetError(r.to, complaint(exit), fault.WithMessage(exit.Error()))
 	}
 	var names []string
 	for _, program := range r.programs {
 		names = append(names, strconv.Quote(program.name))
 	}
 	return &fault.Error{
-		Err:  fault.Permanent(fault.Worded("the server has no usable "+strings.Join(names, " or "), ErrNoProgram)),
+		Err:  fault.Permanent(fault.WithMessage("the server has no usable "+strings.Join(names, " or "), ErrNoProgram)),
 		Hint: "install socat or OpenBSD's nc there, or allow forwarding",
 	}
 }

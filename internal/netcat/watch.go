@@ -44,7 +44,7 @@ func (w *watcher) Write(p []byte) (int, error) {
 	w.recent = append(w.recent[max(0, len(w.recent)-64):], p...)
 	note := func(event chan struct{}, phrases ...string) {
 		for _, phrase := range phrases {
-			if !await.Happened(event) && bytes.Contains(w.recent, []byte(phrase)) {
+			if !await.IsClosed(event) && bytes.Contains(w.recent, []byte(phrase)) {
 				close(event)
 			}
 		}
@@ -58,7 +58,7 @@ func (w *watcher) Write(p []byte) (int, error) {
 	note(w.isSocat, " socat[")
 	note(w.willAnnounce, " socat[", saidWillAnnounce)
 	note(w.socketIsOpen, saidSocketIsOpen)
-	if await.Happened(w.isSocat) {
+	if await.IsClosed(w.isSocat) {
 		note(w.connected, "] N starting data transfer loop")
 		note(w.inputEnded, "] N socket 1 (")
 		note(w.targetEnded, "] N socket 2 (")
@@ -72,7 +72,7 @@ func (w *watcher) Write(p []byte) (int, error) {
 // any that is still connecting, and socat, which waits for the target to close.
 func (w *watcher) stopProgram(s *session.Session) {
 	if w.inUse.Load() {
-		if !await.Happened(w.isSocat) {
+		if !await.IsClosed(w.isSocat) {
 			return
 		}
 		// The signal would overtake input that socat has yet to pass on.
@@ -84,14 +84,14 @@ func (w *watcher) stopProgram(s *session.Session) {
 			}
 		}
 	}
-	if await.Happened(s.Exited()) {
+	if await.IsClosed(s.Exited()) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), stopWait)
 	defer cancel()
 	err := s.Signal(ctx, "TERM")
 	// An older sshd passes no signal to root's commands. Until the command has exited, the ID is still the program's.
-	if pid := w.pid.Load(); pid != 0 && errors.Is(err, remote.ErrSignalRefused) && !await.Happened(s.Exited()) {
+	if pid := w.pid.Load(); pid != 0 && errors.Is(err, remote.ErrSignalRefused) && !await.IsClosed(s.Exited()) {
 		_ = session.Script(ctx, s.Link, "kill "+strconv.FormatInt(pid, 10)) // the server may have no room for it
 	}
 }

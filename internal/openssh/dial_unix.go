@@ -34,7 +34,7 @@ func (m *master) Dial(ctx context.Context, to remote.Addr) (remote.Stream, error
 	if errors.Is(err, errRefused) {
 		err = &fault.Error{
 			Stage: fault.Open,
-			Err:   fault.Worded(fmt.Sprintf("the server could not or would not connect to %s", to), remote.ErrDialRefused),
+			Err:   fault.WithMessage(fmt.Sprintf("the server could not or would not connect to %s", to), remote.ErrDialRefused),
 			Hint:  "a ControlMaster does not pass on the reason: check the address as the server sees it, and that the server allows forwarding",
 		}
 	}

@@ -70,7 +70,7 @@ func (m *master) connectOnce(target string) (*net.UnixConn, error) {
 		if len(target) >= len(syscall.RawSockaddrUnix{}.Path) {
 			return nil, errRefused
 		}
-		return nil, fault.Worded("the ControlMaster would not forward a socket: "+got.reason, remote.ErrNoRoom)
+		return nil, fault.WithMessage("the ControlMaster would not forward a socket: "+got.reason, remote.ErrNoRoom)
 	}
 	defer func() { _, _ = c.request(forward(msgCloseForward)) }()
 

@@ -118,7 +118,7 @@ func (m *master) checkAlive(ctx context.Context) error {
 	m.mu.Unlock()
 	_, _ = m.anchor.Write(newRequest(msgAliveCheck).framed()) // watch reports a failure
 	err := m.wait(ctx, answered)
-	if await.Happened(answered) {
+	if await.IsClosed(answered) {
 		return nil
 	}
 	return err
@@ -168,7 +168,7 @@ func (m *master) droppedError(ctx context.Context, cause error) error {
 	if err := m.checkAlive(ctx); err != nil {
 		return err
 	}
-	return fault.Worded("the ControlMaster takes no more: "+cause.Error(), remote.ErrNoRoom)
+	return fault.WithMessage("the ControlMaster takes no more: "+cause.Error(), remote.ErrNoRoom)
 }
 
 // localError words a failure to make a socket on this machine.

@@ -96,7 +96,7 @@ func (p *Proxy) serve(l *listener) {
 	stop := context.AfterFunc(p.master.life, func() { _ = l.Close() })
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if await.Happened(p.stopped) {
+	if await.IsClosed(p.stopped) {
 		return
 	}
 	p.work.Go(func() {

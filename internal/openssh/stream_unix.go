@@ -176,7 +176,7 @@ func (s *muxStream) openError(got reply, err error) error {
 		m.received.Add(1)
 		return errRefused
 	case got.kind == msgDenied: // by the person whom "ControlMaster ask" asked
-		return fault.Worded("the ControlMaster's user did not allow it", remote.ErrNoRoom)
+		return fault.WithMessage("the ControlMaster's user did not allow it", remote.ErrNoRoom)
 	}
 	return m.localError(errMalformed)
 }
@@ -255,7 +255,7 @@ func (s *muxStream) checkClean() error {
 	if s.wanted.Err() != nil {
 		return net.ErrClosed
 	}
-	if await.Happened(s.ended) {
+	if await.IsClosed(s.ended) {
 		return s.endErr
 	}
 	err := s.master.checkAlive(s.wanted)

@@ -57,7 +57,7 @@ func (p *Pool) try(ctx context.Context, lease *Lease, open Open) (committed bool
 	switch {
 	case ctx.Err() == nil:
 		err = reblame(err, errors.Unwrap(context.Cause(opening))) // the check's verdict
-	case c.check != nil && await.Happened(c.check.suspect):
+	case c.check != nil && await.IsClosed(c.check.suspect):
 		err = reblame(err, silenceError(c, fmt.Errorf("%w while the server was silent", await.Cause(ctx))))
 	// Callers that all give up sooner than checkAfter must not keep a dead connection in use.
 	case unchecked && c.Traffic().Received == received:
@@ -91,12 +91,12 @@ func (p *Pool) superviseOpen(opening context.Context, abort context.CancelCauseF
 	}
 	p.mu.Lock()
 	if !lease.committed || !errors.Is(err, errReplaced) {
-		abort(await.Own(err))
+		abort(await.InternalCause(err))
 	}
 	p.mu.Unlock()
 	// Work that cannot move waits for the old connection, which may have no keepalives to end that wait.
 	if await.Sleep(opening, lease.conn.Hop().Timeout) {
-		abort(await.Own(remote.LostError(lease.conn.Hop(), errors.New("the server fell silent"))))
+		abort(await.InternalCause(remote.LostError(lease.conn.Hop(), errors.New("the server fell silent"))))
 	}
 }
 

@@ -180,7 +180,7 @@ func (d *delivery) await(event <-chan struct{}, linger time.Duration) error {
 	defer wake.Stop()
 	for {
 		w.update(d)
-		closeCalled := await.Happened(end.closeCalled)
+		closeCalled := await.IsClosed(end.closeCalled)
 		switch {
 		case end.abort.Err() != nil:
 			return context.Cause(end.abort)
@@ -227,7 +227,7 @@ func (w *progress) update(d *delivery) {
 	case backlog.Sent != w.backlog.Sent, !w.asked:
 		w.asked, w.answer, w.stuck = true, d.link.Ping(), 0
 	// While the ping waits behind data on a slow link, the target is not to blame.
-	case w.answer == nil || await.Happened(w.answer):
+	case w.answer == nil || await.IsClosed(w.answer):
 		w.stuck, w.silent = w.stuck+tick, 0
 		d.confirmed = w.answer != nil && backlog.Unsent == 0
 	}

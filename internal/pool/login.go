@@ -117,7 +117,7 @@ func (p *Pool) awaitLogin(ctx context.Context, login *sharedLogin, lease *Lease)
 
 	// The login may have finished meanwhile, and then the lease is attached.
 	p.mu.Lock()
-	if await.Happened(login.done) {
+	if await.IsClosed(login.done) {
 		p.mu.Unlock()
 		return login.err
 	}
@@ -125,7 +125,7 @@ func (p *Pool) awaitLogin(ctx context.Context, login *sharedLogin, lease *Lease)
 	last := len(login.waiting) == 0
 	if last {
 		p.forgetLogin(login)
-		login.cancel(await.Own(await.Cause(ctx)))
+		login.cancel(await.InternalCause(await.Cause(ctx)))
 	}
 	p.mu.Unlock()
 

@@ -20,7 +20,7 @@ import (
 )
 
 // ErrClosed is why calls fail once the Pool is shut down.
-var ErrClosed = await.Own(fault.Permanent(fault.Worded("the dialer is closed", net.ErrClosed)))
+var ErrClosed = await.InternalCause(fault.Permanent(fault.WithMessage("the dialer is closed", net.ErrClosed)))
 
 // Config is what a Pool is made from.
 type Config struct {
@@ -167,7 +167,7 @@ func (p *Pool) closeIfIdle(c *connection) {
 	if c.idle != nil {
 		c.idle.Stop()
 	}
-	c.stuck = slices.DeleteFunc(c.stuck, func(s remote.Stream) bool { return await.Happened(s.Ended()) })
+	c.stuck = slices.DeleteFunc(c.stuck, func(s remote.Stream) bool { return await.IsClosed(s.Ended()) })
 	inService := c == p.main || slices.Contains(p.spares, c)
 	switch {
 	case c.Err() != nil:

@@ -54,7 +54,7 @@ func LostError(hop *route.Hop, cause error) *fault.Error {
 func DeniedError(to Addr, hint string, cause error) *fault.Error {
 	return &fault.Error{
 		Stage: fault.Open, Hint: hint,
-		Err: fault.Worded(fmt.Sprintf("%v to %s", fault.ErrForwardingDenied, to), fault.ErrForwardingDenied, cause),
+		Err: fault.WithMessage(fmt.Sprintf("%v to %s", fault.ErrForwardingDenied, to), fault.ErrForwardingDenied, cause),
 	}
 }
 
@@ -66,7 +66,7 @@ func SocketError(hop *route.Hop, to Addr, said string, cause error) *fault.Error
 	if strings.HasPrefix(to.Host, "~") {
 		hint = fault.Advise("the server does not expand ~ in a socket's path", fault.Try("give the whole path"))
 	}
-	err := fault.Worded(fmt.Sprintf("%v %s: %s", ErrSocketRefused, to, said), ErrSocketRefused, cause)
+	err := fault.WithMessage(fmt.Sprintf("%v %s: %s", ErrSocketRefused, to, said), ErrSocketRefused, cause)
 	return fault.WithHint(&fault.Error{Stage: fault.Open, Err: err}, hint)
 }
 
@@ -94,7 +94,7 @@ func TargetError(to Addr, said string, cause error) *fault.Error {
 	}
 	return &fault.Error{
 		Stage: fault.Open, Hint: hint,
-		Err: fault.Worded(fmt.Sprintf("the server could not connect to %s: %s", to, said), causes...),
+		Err: fault.WithMessage(fmt.Sprintf("the server could not connect to %s: %s", to, said), causes...),
 	}
 }
 
@@ -110,5 +110,5 @@ func BindError(at Addr) *fault.Error {
 	case at.Port == 0 && alwaysThere:
 		causes, hint = append(causes, fault.ErrForwardingDenied), policy
 	}
-	return &fault.Error{Stage: fault.Open, Err: fault.Worded(fmt.Sprintf("%v on %s", ErrBindRefused, at), causes...), Hint: hint}
+	return &fault.Error{Stage: fault.Open, Err: fault.WithMessage(fmt.Sprintf("%v on %s", ErrBindRefused, at), causes...), Hint: hint}
 }

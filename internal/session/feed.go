@@ -48,7 +48,7 @@ func feed(conn *stream.Conn, r io.Reader) (failed <-chan error, stop func()) {
 	return errs, func() {
 		stopped.Store(true)
 		_ = conn.SetWriteDeadline(time.Now())
-		if !await.Happened(done) {
+		if !await.IsClosed(done) {
 			undo := in.interrupt()
 			await.Within(in.wait, done)
 			undo()

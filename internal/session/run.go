@@ -148,7 +148,7 @@ func (r *run) passSignals(ctx context.Context, s *Session) {
 			if !strings.ContainsRune(name, 0) { // which would make sshd end the connection
 				err = s.Signal(ctx, name)
 			}
-			if errors.Is(err, remote.ErrSignalRefused) && !await.Happened(s.Exited()) {
+			if errors.Is(err, remote.ErrSignalRefused) && !await.IsClosed(s.Exited()) {
 				r.pool.Log().Warn("the server would not pass a signal on", "host", s.Link.Hop().Name, "signal", fault.Escape(name))
 			}
 		}
@@ -160,7 +160,7 @@ func (r *run) terminate(s *Session, cause error, finished <-chan struct{}) error
 	ctx, cancel := context.WithTimeout(context.Background(), r.waitDelay)
 	defer cancel()
 	var refused bool
-	if !await.Happened(s.Exited()) {
+	if !await.IsClosed(s.Exited()) {
 		refused = errors.Is(s.Signal(ctx, "TERM"), remote.ErrSignalRefused)
 	}
 	if refused && r.terminal != nil {

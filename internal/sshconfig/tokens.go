@@ -111,7 +111,7 @@ func (x expander) next(text string) (value, rest string, isToken bool, err error
 		if !closed {
 			err = errors.New("a ${ is not closed")
 		} else if !set {
-			err = fault.Worded("the variable ${"+fault.Clip(name, 80)+"} is not set", errUnsetVariable)
+			err = fault.WithMessage("the variable ${"+fault.Clip(name, 80)+"} is not set", errUnsetVariable)
 		}
 		return value, rest, false, err
 	case x.tokens == nil || text[0] != '%':

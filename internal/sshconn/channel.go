@@ -66,7 +66,7 @@ func (c *Conn) open(ctx context.Context, kind string, payload []byte, answered f
 		c.transport.channels.Add(-1)
 		answered()
 		return nil, &fault.Error{
-			Err:  fault.Worded(fmt.Sprintf("under RekeyLimit a connection takes only %d streams", rekeyChannels), remote.ErrNoRoom),
+			Err:  fault.WithMessage(fmt.Sprintf("under RekeyLimit a connection takes only %d streams", rekeyChannels), remote.ErrNoRoom),
 			Hint: "keep fewer open at once, or raise RekeyLimit",
 		}
 	}
@@ -85,7 +85,7 @@ func (c *Conn) open(ctx context.Context, kind string, payload []byte, answered f
 		}
 		return nil, c.waitForCause(err)
 	}, func(late *channel) { _ = late.Close() })
-	if err != nil && !await.Happened(finished) {
+	if err != nil && !await.IsClosed(finished) {
 		go c.countAbandoned(finished)
 	}
 	return ch, err
@@ -122,7 +122,7 @@ func (ch *channel) watch(requests <-chan *ssh.Request) {
 		}
 	}
 	ch.endErr = ch.conn.confirmClose()
-	if !await.Happened(ch.eofKnown) {
+	if !await.IsClosed(ch.eofKnown) {
 		ch.eofErr = ch.endErr
 		close(ch.eofKnown)
 	}
@@ -166,7 +166,7 @@ func (c *Conn) confirmClose() error {
 
 // confirmEOF is for a reader that has met the end of a stream. It returns io.EOF, or why the connection ended.
 func (ch *channel) confirmEOF() error {
-	if !await.Happened(ch.eofKnown) && ch.conn.transport.readsOn(ch.conn.Done()) {
+	if !await.IsClosed(ch.eofKnown) && ch.conn.transport.readsOn(ch.conn.Done()) {
 		runtime.Gosched() // lets a failure that has just woken this reader go on to close the requests
 		select {
 		case ch.sawEOF <- struct{}{}:
@@ -234,7 +234,7 @@ func (ch *channel) CloseWrite() error {
 
 // Close implements remote.Stream.
 func (ch *channel) Close() error {
-	if ch.closed.Swap(true) || await.Happened(ch.ended) {
+	if ch.closed.Swap(true) || await.IsClosed(ch.ended) {
 		return nil
 	}
 	go func() {

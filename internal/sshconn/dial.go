@@ -98,7 +98,7 @@ func (c *Conn) shortageError(to remote.Addr, refusal *ssh.OpenChannelError) erro
 	} else if refusal.Message != "" {
 		text += ": " + fault.Clip(refusal.Message, 200)
 	}
-	return &fault.Error{Err: fault.Worded(text, refusal), Hint: "keep fewer open at once, or spread them over several logins"}
+	return &fault.Error{Err: fault.WithMessage(text, refusal), Hint: "keep fewer open at once, or spread them over several logins"}
 }
 
 // askPolicy reports whether sshd forbids forwarding as a whole. It gives one answer to every failure of a Unix socket,

@@ -42,7 +42,7 @@ func (e *exit) note(request *ssh.Request) {
 
 // endWait ends the wait for a status.
 func (e *exit) endWait() {
-	if !await.Happened(e.known) {
+	if !await.IsClosed(e.known) {
 		close(e.known)
 	}
 }

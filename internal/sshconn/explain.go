@@ -33,7 +33,7 @@ func (t *Transport) Explain(sshErr error) error {
 	case errors.Is(cause, io.EOF), errors.Is(cause, io.ErrUnexpectedEOF):
 		text = "the other side closed the connection"
 	}
-	return fault.Worded(fault.Clip(text, 2000))
+	return fault.WithMessage(fault.Clip(text, 2000))
 }
 
 // disconnectPrefix begins x/crypto's text for a disconnect message, whose type it does not export.

@@ -116,7 +116,7 @@ func (c *Conn) keepAlive(interval time.Duration, count int) {
 		now := c.Traffic()
 		waited += interval
 		switch {
-		case answered == nil || await.Happened(answered):
+		case answered == nil || await.IsClosed(answered):
 			answered, waited, missed = c.ping(), 0, 0
 		case now.ExplainsDelay(before, interval, waited):
 			missed = 0

@@ -50,7 +50,7 @@ func (c *Conn) openOnlySession(ctx context.Context) (*channel, error) {
 	opening := make(chan struct{})
 	defer close(opening)
 	c.mu.Lock()
-	busy := c.sessionFree != nil && !await.Happened(c.sessionFree)
+	busy := c.sessionFree != nil && !await.IsClosed(c.sessionFree)
 	if !busy {
 		c.sessionFree = opening
 	}
@@ -84,7 +84,7 @@ func (c *Conn) awaitClosedCommand(ctx context.Context) {
 }
 
 func oneAtATime(server string) error {
-	return &fault.Error{Err: fault.Worded(server+" has no room for a second command", remote.ErrNoRoom), Hint: "run fewer commands at once"}
+	return &fault.Error{Err: fault.WithMessage(server+" has no room for a second command", remote.ErrNoRoom), Hint: "run fewer commands at once"}
 }
 
 // openSession lets the first session go alone: only its refusal shows that a further connection would not help.
@@ -105,7 +105,7 @@ func (c *Conn) openSession(ctx context.Context) (*channel, error) {
 	ch, err := c.open(ctx, "session", nil, nil)
 	if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
 		text := fmt.Sprintf("%v: %s", remote.ErrNoSessions, fault.Clip(refusal.Message, 200))
-		cause := fault.Worded(text, remote.ErrNoSessions, refusal)
+		cause := fault.WithMessage(text, remote.ErrNoSessions, refusal)
 		if refusal.Reason != ssh.ResourceShortage {
 			cause = fault.Permanent(cause)
 		}
@@ -126,7 +126,7 @@ func (c *Conn) openFurtherSession(ctx context.Context) (*channel, error) {
 	}
 	if isRefusal(err) {
 		return nil, &fault.Error{
-			Err:  fault.Worded("the server allows no more sessions", remote.ErrNoRoom, err),
+			Err:  fault.WithMessage("the server allows no more sessions", remote.ErrNoRoom, err),
 			Hint: "run fewer commands at once, or raise MaxSessions in its sshd_config",
 		}
 	}
@@ -146,7 +146,7 @@ func (c *Conn) awaitClosingSession(ctx context.Context) bool {
 	if len(closing) == 0 {
 		return false
 	}
-	hasEnded := func(ch *channel) bool { return await.Happened(ch.ended) }
+	hasEnded := func(ch *channel) bool { return await.IsClosed(ch.ended) }
 	if !slices.ContainsFunc(closing, hasEnded) {
 		// A session that is going to end does so within a round trip.
 		select {
@@ -186,7 +186,7 @@ func (s *session) Read(p []byte) (int, error) {
 	n, err := s.raw.Read(p)
 	switch {
 	case err == nil:
-	case await.Happened(s.answered) && s.refusal != nil:
+	case await.IsClosed(s.answered) && s.refusal != nil:
 		err = s.refusal
 	case s.endedWithGoodbye():
 		err = io.EOF

@@ -33,7 +33,7 @@ func (s *session) Start(ctx context.Context, cmd remote.Command) error {
 	}
 	if err != nil {
 		if ctx.Err() != nil {
-			err = fault.Worded(err.Error(), err, remote.ErrNotStarted)
+			err = fault.WithMessage(err.Error(), err, remote.ErrNotStarted)
 		}
 		return err
 	}

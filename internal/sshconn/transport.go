@@ -117,7 +117,7 @@ func (t *Transport) readsOn(dead <-chan struct{}) bool {
 	case <-again:
 	case <-dead:
 	}
-	return await.Happened(again) && !t.closed.Load()
+	return await.IsClosed(again) && !t.closed.Load()
 }
 
 func (t *Transport) Write(p []byte) (int, error) {

@@ -105,7 +105,7 @@ func (c *Conn) Flushed() <-chan struct{} { return c.flushed }
 
 // markFlushed is called with c.mu held.
 func (c *Conn) markFlushed() {
-	if !await.Happened(c.flushed) {
+	if !await.IsClosed(c.flushed) {
 		close(c.flushed)
 	}
 }

@@ -39,7 +39,7 @@ type growingFile struct {
 func (g growingFile) Read(p []byte) (int, error) {
 	pauses := await.Backoff{First: time.Millisecond, Most: 100 * time.Millisecond}
 	for {
-		last := await.Happened(g.ended)
+		last := await.IsClosed(g.ended)
 		if n, err := g.file.Read(p); last || !errors.Is(err, io.EOF) {
 			return n, err
 		}

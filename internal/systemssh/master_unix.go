@@ -72,7 +72,7 @@ func (l *login) startMaster(ctx context.Context) (remote.Conn, error) {
 	if exited {
 		err = m.lastWords
 	}
-	return nil, fault.At(fault.Connect, l.Hop.Name, fault.Worded("the connection ended just after the login: "+err.Error()))
+	return nil, fault.At(fault.Connect, l.Hop.Name, fault.WithMessage("the connection ended just after the login: "+err.Error()))
 }
 
 // withoutKeepAlives is for a connection whose keepalives ssh sends.

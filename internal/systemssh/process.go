@@ -152,7 +152,7 @@ func (w saidWriter) Write(said []byte) (int, error) {
 func (p *process) stop() {
 	p.stopOnce.Do(func() {
 		close(p.stopping)
-		if await.Happened(p.gone) {
+		if await.IsClosed(p.gone) {
 			return
 		}
 		_ = p.family.HangUp()

@@ -32,7 +32,7 @@ func findProgram(hop *route.Hop) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fault.Hinted(fault.Worded("there is no OpenSSH client on PATH", exec.ErrNotFound),
+	return "", fault.Hinted(fault.WithMessage("there is no OpenSSH client on PATH", exec.ErrNotFound),
 		fault.Advise("", fault.Try("install it"), fault.Try("turn off %s", setting.SystemSSH)))
 }
 

@@ -67,7 +67,7 @@ func (s session) Stderr() io.Reader { return s.stderr }
 func (s session) Exited() <-chan struct{} { return s.ended }
 
 func (s session) Exit() (fault.ExitError, bool) {
-	if await.Happened(s.ended) && s.status != nil {
+	if await.IsClosed(s.ended) && s.status != nil {
 		return *s.status, true
 	}
 	return fault.ExitError{Status: -1}, false

@@ -87,7 +87,7 @@ func (s *sshStream) start(ctx context.Context, r run, accepted string) error {
 		return await.Cause(ctx)
 	}
 	switch {
-	case !await.Happened(s.opened):
+	case !await.IsClosed(s.opened):
 		return s.endErr
 	case s.refusal != "":
 		return errRefused
@@ -129,12 +129,12 @@ func (s *sshStream) run(setUp context.Context, r run, accepted string) error {
 			timeout.Stop()
 		}
 		switch text := strings.TrimPrefix(strings.TrimPrefix(e.line, "debug1: "), "debug2: "); {
-		case !await.Happened(s.opened):
+		case !await.IsClosed(s.opened):
 			if s.noteAnswer(text, accepted) && stopEarly() {
 				defer context.AfterFunc(s.wanted, func() { s.linger(cancel) })()
 			}
 			closed = closed || text == "channel 0: rcvd close"
-		case text == "channel 0: obuf empty" && !await.Happened(s.outputEnd):
+		case text == "channel 0: obuf empty" && !await.IsClosed(s.outputEnd):
 			close(s.outputEnd)
 		case text == "channel 0: rcvd close":
 			closed = true
@@ -145,7 +145,7 @@ func (s *sshStream) run(setUp context.Context, r run, accepted string) error {
 	switch {
 	case !p.ready:
 		return fault.At(fault.Connect, c.Hop().Name, p.failure())
-	case !closed || !await.Happened(s.opened):
+	case !closed || !await.IsClosed(s.opened):
 		return remote.LostError(c.Hop(), errors.New("ssh: "+p.lastWords(nil)))
 	case exited:
 		s.status = &fault.ExitError{Status: p.cmd.ProcessState.ExitCode()}
@@ -195,7 +195,7 @@ func (s *sshStream) Read(p []byte) (int, error) {
 	switch {
 	case s.wanted.Err() != nil:
 		return 0, net.ErrClosed
-	case await.Happened(s.outputEnd):
+	case await.IsClosed(s.outputEnd):
 		return 0, io.EOF
 	}
 	return 0, cmp.Or(s.endErr, io.EOF)
@@ -226,7 +226,7 @@ func (s *sshStream) Close() error {
 }
 
 func (s *sshStream) Err() error {
-	if await.Happened(s.ended) {
+	if await.IsClosed(s.ended) {
 		return s.endErr
 	}
 	return s.conn.Err()

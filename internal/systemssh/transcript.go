@@ -179,7 +179,7 @@ func (t *transcript) explain(stderr []byte) *fault.Error {
 		causes = append(causes, os.ErrDeadlineExceeded)
 	case t.stage == handshakeStage && has("Unable to negotiate"):
 		e.Hint = "allow one of the server's algorithms in ssh_config"
-		causes = append(causes, fault.Permanent(fault.Worded(words)))
+		causes = append(causes, fault.Permanent(fault.WithMessage(words)))
 	case t.stage == handshakeStage && t.version == "":
 		e.Hint = "check that it is an SSH server's port, and that the server is not turning connections away (MaxStartups)"
 		causes = append(causes, ErrNoGreeting)
@@ -194,13 +194,13 @@ func (t *transcript) explain(stderr []byte) *fault.Error {
 	case t.stage == authStage && len(stderr) > 0: // a banner is how sshd says that an account has expired
 		words += ", after the server said: " + fault.OneLine(stderr)
 	}
-	e.Err = fault.Worded("ssh: "+words, causes...)
+	e.Err = fault.WithMessage("ssh: "+words, causes...)
 	return e
 }
 
 func refusal(words string) *fault.Error {
 	return &fault.Error{
-		Stage: fault.Auth, Err: fault.Worded(fault.ErrAuth.Error()+": ssh: "+words, fault.ErrAuth),
+		Stage: fault.Auth, Err: fault.WithMessage(fault.ErrAuth.Error()+": ssh: "+words, fault.ErrAuth),
 		Hint: "check the user's name and credentials",
 	}
 }
@@ -212,6 +212,6 @@ func (t *transcript) keyError() *fault.Error {
 		text += ", which differs from the key in " + t.keyPlace
 		e.Hint = "someone may be posing as the host: ask its owner for the fingerprint, and remove that line only if the key was replaced"
 	}
-	e.Err = fault.Worded(text, t.keyFault)
+	e.Err = fault.WithMessage(text, t.keyFault)
 	return e
 }

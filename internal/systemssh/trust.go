@@ -127,7 +127,7 @@ func (l *login) fetchKey(ctx context.Context, choice []string) (ssh.PublicKey, e
 	_, _, key, _, _, err := ssh.ParseKnownHosts(line)
 	if err != nil {
 		return nil, &fault.Error{
-			Stage: fault.HostKey, Err: fault.Worded("the host is not known, and its kind of key cannot be read here", fault.ErrHostKeyUnknown),
+			Stage: fault.HostKey, Err: fault.WithMessage("the host is not known, and its kind of key cannot be read here", fault.ErrHostKeyUnknown),
 			Hint: "connect once with ssh, and check the fingerprint that it shows",
 		}
 	}

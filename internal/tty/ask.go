@@ -19,7 +19,7 @@ const (
 )
 
 // ErrInterrupted is the result of Ctrl-C at a question, in a program that survives the signal.
-var ErrInterrupted = fault.Worded("interrupted at the prompt", context.Canceled)
+var ErrInterrupted = fault.WithMessage("interrupted at the prompt", context.Canceled)
 
 type question struct {
 	text string

@@ -38,7 +38,7 @@ func Permitting(permitted []string, dial Dial) Dial {
 				return dial(ctx, network, addr)
 			}
 		}
-		return nil, fault.Worded("PermitRemoteOpen does not allow "+addr, fault.ErrForwardingDenied)
+		return nil, fault.WithMessage("PermitRemoteOpen does not allow "+addr, fault.ErrForwardingDenied)
 	}
 }
 
