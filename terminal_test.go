@@ -146,7 +146,7 @@ func (j terminalJob) command(t *testing.T, env ...string) *exec.Cmd {
 	require.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), self, "-test.run=^TestTerminalProgram$")
 	cmd.Env = slices.Concat(env, []string{
-		terminalJobVariable + "=" + string(encoded), "GORACE=atexit_sleep_ms=0",
+		terminalJobVariable + "=" + string(encoded), "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR"),
 		"HOME=" + rig.Dir(t), "PATH=" + os.Getenv("PATH"), "TERM=vt100",
 	})
 	return cmd

@@ -32,7 +32,10 @@ func programPath(t *testing.T) string {
 	return path
 }
 
-func programEnv() []string { return []string{asProgram + "=1", "GORACE=atexit_sleep_ms=0"} }
+// programEnv passes GOCOVERDIR on, without which the program would complain on stderr under go test -cover.
+func programEnv() []string {
+	return []string{asProgram + "=1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
+}
 
 // command prepares the program with an empty home and no agent.
 func command(t *testing.T, args ...string) *exec.Cmd {
