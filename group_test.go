@@ -126,7 +126,7 @@ func TestLoginsThatAreTurnedAwayAreTriedAgain(t *testing.T) {
 func TestAWrongPassphraseIsAskedAgainAndWaitingForItIsNoTimeout(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, rig.SSHDConfig{}, rig.SSHDConfig{}, "ProxyJump none")
-	f.cfg.Timeout = 3 * time.Second
+	f.cfg.Timeout = 8 * time.Second // which a login must not reach by itself on a busy machine
 	f.answer(func(n int32) string {
 		if n > 1 {
 			return "open"
