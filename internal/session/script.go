@@ -16,16 +16,15 @@ import (
 // works during the shutdown. It fails with ErrNoShell if something else ran in its place, such as a forced command.
 func Script(ctx context.Context, link remote.Conn, script string) error {
 	const mark = "sshdial-script-began"
-	if link.Server().Windows {
-		return noShellError("it is a Windows server, which has no POSIX shell")
+	if err := requireShell(link); err != nil {
+		return err
 	}
 	opened, err := link.OpenSession(ctx)
 	if err != nil {
 		return err
 	}
 	defer opened.Close()
-	s := &Session{Session: opened, Link: link, needsStatus: true, stderrDone: make(chan struct{})}
-	go s.drainStderr(nil)
+	s := newSession(link, opened, true, nil)
 	if err := s.Start(ctx, remote.Command{Line: shell.Script("echo " + mark + "; " + script)}); err != nil {
 		return err
 	}

@@ -90,8 +90,10 @@ func Start(ctx context.Context, p *pool.Pool, spec Spec) (*Session, error) {
 
 func startOn(ctx context.Context, lease *pool.Lease, spec Spec) (_ *Session, err error) {
 	link := lease.Conn()
-	if spec.POSIX && link.Server().Windows {
-		return nil, noShellError("it is a Windows server, which has no POSIX shell")
+	if spec.POSIX {
+		if err := requireShell(link); err != nil {
+			return nil, err
+		}
 	}
 	if spec.ForwardAgent {
 		if spec.Agent, err = agentToForward(link); err != nil {
@@ -104,8 +106,7 @@ func startOn(ctx context.Context, lease *pool.Lease, spec Spec) (_ *Session, err
 	}
 	// sshd sends a status for every command that it does not cut off, as it does at a ChannelTimeout.
 	needsStatus := spec.NeedsStatus || spec.Subsystem == "" && link.Server().Software == remote.OpenSSH
-	s := &Session{Session: opened, Link: link, needsStatus: needsStatus, stderrDone: make(chan struct{})}
-	go s.drainStderr(spec.Stderr)
+	s := newSession(link, opened, needsStatus, spec.Stderr)
 	lease.Commit()
 	if err = s.Start(ctx, spec.Command); err == nil {
 		return s, nil
@@ -121,8 +122,20 @@ func startOn(ctx context.Context, lease *pool.Lease, spec Spec) (_ *Session, err
 	return nil, err
 }
 
-func noShellError(reason string) error {
-	return &fault.Error{Stage: fault.Open, Err: fault.Permanent(fmt.Errorf("%w: %s", ErrNoShell, reason)), Hint: "allow the account to forward"}
+// newSession starts reading the errors of a session that has been opened. stderr may be nil.
+func newSession(link remote.Conn, opened remote.Session, needsStatus bool, stderr io.Writer) *Session {
+	s := &Session{Session: opened, Link: link, needsStatus: needsStatus, stderrDone: make(chan struct{})}
+	go s.drainStderr(stderr)
+	return s
+}
+
+// requireShell fails for a server that is known to have no POSIX shell.
+func requireShell(link remote.Conn) error {
+	if !link.Server().Windows {
+		return nil
+	}
+	err := fault.Permanent(fmt.Errorf("%w: it is a Windows server, which has no POSIX shell", ErrNoShell))
+	return &fault.Error{Stage: fault.Open, Err: err, Hint: "allow the account to forward"}
 }
 
 // check refuses what would make any server end the whole connection.
