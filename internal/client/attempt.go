@@ -34,7 +34,7 @@ func (a attempt) Run(ctx context.Context) (remote.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.losses.watch(ctx, conn, c.options.Events) {
+	if c.losses.watch(ctx, conn) {
 		c.Log().Info("logged in again", "host", c.Name())
 	}
 	return c.member.watchJump(conn), nil

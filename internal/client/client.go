@@ -48,7 +48,7 @@ type Client struct {
 func New(options Options) *Client {
 	c := &Client{options: options}
 	c.options.Login.Log = options.Route.Log
-	c.Pool = pool.New(pool.Config{NewLogin: func(p pool.Purpose) pool.Login { return c.newAttempt(p) }, Name: c.name, Log: options.Route.Log})
+	c.Pool = pool.New(pool.Config{NewLogin: func(p pool.Purpose) pool.Login { return c.newAttempt(p) }, Name: c.name, OnEnd: func() { c.losses.report(options.Events) }, Log: options.Route.Log})
 	c.Listeners.Pool = c.Pool
 	return c
 }

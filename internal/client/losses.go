@@ -24,18 +24,14 @@ type origin struct {
 	at  time.Time
 }
 
-// watch follows a new connection until it ends. It reports whether that is the first after a loss.
-func (l *losses) watch(ctx context.Context, conn remote.Conn, sink *event.Sink) (heals bool) {
+// watch has report look at a new connection until it ends. It reports whether that is the first after a loss.
+func (l *losses) watch(ctx context.Context, conn remote.Conn) (heals bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.watched == nil {
 		l.watched = map[remote.Conn]origin{}
 	}
 	l.watched[conn] = origin{ctx, time.Now()}
-	go func() {
-		<-conn.Done()
-		l.report(sink)
-	}()
 	heals, l.unhealed = l.unhealed, false
 	return heals
 }

@@ -28,7 +28,9 @@ type Config struct {
 	NewLogin func(Purpose) Login
 	// Name returns the destination as errors name it. It may be called with the lock held too.
 	Name func() string
-	Log  *slog.Logger
+	// OnEnd, which may be nil, is called whenever a connection has ended. It must not block.
+	OnEnd func()
+	Log   *slog.Logger
 }
 
 // Pool holds the connections to one destination. Its methods fail with a *fault.Error.
@@ -126,6 +128,9 @@ func (p *Pool) add(conn remote.Conn, purpose Purpose) *connection {
 // cleanUpAfter waits for a connection to end, and tells its conns.
 func (p *Pool) cleanUpAfter(c *connection) {
 	<-c.Done()
+	if p.cfg.OnEnd != nil {
+		p.cfg.OnEnd()
+	}
 	err := c.Err()
 	p.mu.Lock()
 	p.spares = slices.DeleteFunc(p.spares, func(spare *connection) bool { return spare == c })
