@@ -63,6 +63,7 @@ type soak struct {
 
 	current       atomic.Pointer[soakDialer]
 	whole, failed atomic.Int64
+	sinceFault    atomic.Int64 // streams and transfers begun since the latest fault
 }
 
 type soakDialer struct {
@@ -89,7 +90,7 @@ func newSoak(t *testing.T, route string) *soak {
 	s.cfg = &sshdial.Config{Isolated: true, KeepAlive: keepAlive, Timeout: 5 * time.Second}
 	switch route {
 	case "jump":
-		inner := rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: rig.OpenSSH10(t), HostKeys: s.server.HostKeys, Lines: []string{"MaxStartups 100"}})
+		inner := rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: rig.OpenSSH10(t), HostKeys: s.server.HostKeys, Lines: cheapLogins()})
 		inner.Authorize(s.server.Key)
 		s.cfg.Options, s.target = []string{"ProxyJump=" + s.target}, inner.URI()
 	case "master":
@@ -103,14 +104,21 @@ func newSoak(t *testing.T, route string) *soak {
 }
 
 func startServer(t *testing.T, route string) *rig.Host {
-	cfg := rig.SSHDConfig{Lines: []string{"RekeyLimit 700K", "MaxStartups 100"}}
 	switch route {
 	case "dropbear":
 		return &rig.StartDropbear(t, rig.DropbearConfig{}).Host
 	case "sshd10":
-		cfg.OpenSSH = rig.OpenSSH10(t)
+		return &rig.StartSSHD(t, rig.SSHDConfig{OpenSSH: rig.OpenSSH10(t), Lines: []string{"RekeyLimit 700K", "MaxStartups 100"}}).Host
 	}
-	return &rig.StartSSHD(t, cfg).Host
+	server := rig.StartSSHD(t, rig.SSHDConfig{HostKeys: []rig.Key{rig.NewKey(t, rig.ECDSA)}, Lines: cheapLogins("RekeyLimit 700K")})
+	server.Key = rig.NewKey(t, rig.ECDSA)
+	server.Authorize(server.Key)
+	return &server.Host
+}
+
+// cheapLogins adds to an sshd's settings. Most faults cost a login, and OpenSSH's own code for the 25519 curves is slow.
+func cheapLogins(lines ...string) []string {
+	return append(lines, "MaxStartups 100", "KexAlgorithms ecdh-sha2-nistp256", "Ciphers aes128-gcm@openssh.com")
 }
 
 func (s *soak) run(random *rand.Rand, faults int) {
@@ -121,6 +129,7 @@ func (s *soak) run(random *rand.Rand, faults int) {
 		random := rand.New(rand.NewPCG(random.Uint64(), 0))
 		workers.Go(func() {
 			for ctx.Err() == nil {
+				s.rest()
 				s.stream(random)
 			}
 		})
@@ -140,6 +149,7 @@ func (s *soak) run(random *rand.Rand, faults int) {
 	for ; made < faults && !s.t.Failed(); made++ {
 		name := names[random.IntN(len(names))]
 		kinds[name]()
+		s.sinceFault.Store(0)
 		if random.IntN(5) == 0 {
 			pause(random, 30*time.Millisecond) // so that the next one may hit a login
 			continue
@@ -151,6 +161,13 @@ func (s *soak) run(random *rand.Rand, faults int) {
 		if s.master != nil && !s.master.Running() && s.master.Start() {
 			s.replaceDialer()
 		}
+	}
+}
+
+// rest slows the load down while the next fault is long in coming, which leaves the CPU to the other routes.
+func (s *soak) rest() {
+	if s.sinceFault.Add(1) > 16 {
+		<-time.After(50 * time.Millisecond)
 	}
 }
 

@@ -24,6 +24,7 @@ func (s *soak) transfers(ctx context.Context, random *rand.Rand) {
 	dir := rig.Dir(s.t)
 	var whole, stopped int
 	for round := 0; ctx.Err() == nil && !s.t.Failed(); round++ {
+		s.rest()
 		if s.transfer(dir+"/"+strconv.Itoa(round), random) {
 			whole++
 		} else {
