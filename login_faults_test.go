@@ -27,6 +27,20 @@ func (s hookedSigner) Sign(rand io.Reader, data []byte) (*ssh.Signature, error) 
 	return s.Signer.Sign(rand, data)
 }
 
+func TestABadPacketInALoginIsNotTakenForARefusal(t *testing.T) {
+	t.Parallel()
+	host := startSSHD(t)
+	relay := rig.StartRelay(t, host.Addr)
+	for range 5 {
+		cfg := trusting(host, sshdial.Signer(hookedSigner{host.Key.Signer, relay.Corrupt}))
+		err := newDialer(t, host.URIAt(relay.Addr), cfg).Connect(within(t, patience))
+		require.ErrorContains(t, err, "authentication failed while logging in")
+		assert.NotErrorIs(t, err, sshdial.ErrAuth)
+		assert.NotErrorIs(t, err, net.ErrClosed)
+		assert.True(t, sshdial.Retryable(err))
+	}
+}
+
 // hookedLogins returns a Config for each function of the program's that a login calls. Each runs hook first.
 func hookedLogins(t *testing.T, host *rig.Host, hook func()) map[string]*sshdial.Config {
 	trust, secret, own := login(host), trusting(host, sshdial.Key(host.Key.Encrypted(t, "right").PEM)), login(host)

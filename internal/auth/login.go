@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -83,6 +84,8 @@ type Login struct {
 	questions   int  // counted against maxQuestions
 	stopAsking  bool // the person cannot be asked, or has interrupted
 	abandoned   bool // a round of questions was left unanswered
+
+	askedForCause bool // see endWithCause
 }
 
 // A step yields the attempts of one method, and then nil.
@@ -165,9 +168,9 @@ func (l *Login) addSource(source Source) {
 
 // Next is the ssh.ClientAuthCallback.
 func (l *Login) Next(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
-	// x/crypto goes on calling when the connection has died, and would hide the reason.
+	// x/crypto goes on calling when the connection has died, as though the server had refused.
 	if err := l.peer.Err(); err != nil {
-		return nil, err
+		return l.endWithCause(err)
 	}
 	if l.current != nil && l.current.unanswered && len(state.PartialSuccessMethods) == l.partials {
 		// The connection is alive and the server has spoken, and the protocol has one further answer to a password.
@@ -195,6 +198,19 @@ func (l *Login) Next(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 		}
 	}
 	return nil, ErrExhausted
+}
+
+// endWithCause is Next for a connection that has ended with err. Where x/crypto closed it, over a bad packet or a
+// disconnect message, the cause shows only as the error of one more attempt, of which nothing is sent.
+func (l *Login) endWithCause(err error) (ssh.AuthMethod, error) {
+	if !errors.Is(err, net.ErrClosed) || l.ctx.Err() != nil {
+		return nil, err
+	}
+	if l.askedForCause {
+		return nil, nil //nolint:nilnil // x/crypto then returns the last attempt's error
+	}
+	l.askedForCause = true
+	return ssh.Password(""), nil
 }
 
 // Began reports whether the server came as far as asking for credentials.

@@ -189,7 +189,7 @@ func (h *handshake) checkHostKey(ctx context.Context, checker hostkey.Checker, k
 func (h *handshake) peer(ctx context.Context) auth.Peer {
 	t := h.transport
 	peer := auth.Peer{
-		Err: t.Err, Written: t.Written, HostProof: t.HostProof,
+		Err: t.SettledErr, Written: t.Written, HostProof: t.HostProof,
 		Restricted: func() error { return h.hostKey.Load().Restricted },
 		AgentWait:  h.hop.Timeout / 3,
 		ServerSays: h.noteLink, Silence: h.hop.Silence,

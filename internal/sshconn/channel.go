@@ -156,7 +156,7 @@ func (c *Conn) confirmClose() error {
 	if c.transport.readsOn(c.Done()) {
 		c.transport.awaitWrite() // which can hold x/crypto up while it closes the channels
 		time.Sleep(teardownGap)
-		if !c.transport.closed.Load() {
+		if !await.IsClosed(c.transport.closed) {
 			return nil
 		}
 	}

@@ -35,7 +35,8 @@ type Transport struct {
 	received, written atomic.Int64
 	channels          atomic.Int64 // those that are opening, or whose end is not known yet
 	failure           atomic.Pointer[error]
-	closed            atomic.Bool
+	closed            chan struct{} // closed by Close, which x/crypto also calls once it has stopped reading
+	closeOnce         sync.Once
 
 	writing sync.Mutex // held during a write to the socket
 
@@ -50,7 +51,7 @@ type Transport struct {
 
 // NewTransport takes over conn, and the program behind it unless that is nil. Its owner must call Release, or pass it to New.
 func NewTransport(conn net.Conn, process *stream.Process) *Transport {
-	t := &Transport{Conn: conn, process: process, quickAck: tune(conn)}
+	t := &Transport{Conn: conn, process: process, quickAck: tune(conn), closed: make(chan struct{})}
 	t.recording.Store(true)
 	return t
 }
@@ -85,7 +86,7 @@ func (t *Transport) receive(p []byte) (int, error) {
 
 // delayHangUp lets the channels collect ends that came just before the socket's.
 func (t *Transport) delayHangUp() {
-	for t.channels.Load() > 0 && !t.closed.Load() && time.Since(t.lastRead) < hangUpDelay {
+	for t.channels.Load() > 0 && !await.IsClosed(t.closed) && time.Since(t.lastRead) < hangUpDelay {
 		time.Sleep(2 * time.Millisecond)
 	}
 }
@@ -106,7 +107,7 @@ func (t *Transport) readsOn(dead <-chan struct{}) bool {
 	t.readerMu.Lock()
 	if t.reading {
 		t.readerMu.Unlock()
-		return !t.closed.Load()
+		return !await.IsClosed(t.closed)
 	}
 	if t.readAgain == nil {
 		t.readAgain = make(chan struct{})
@@ -117,7 +118,7 @@ func (t *Transport) readsOn(dead <-chan struct{}) bool {
 	case <-again:
 	case <-dead:
 	}
-	return await.IsClosed(again) && !t.closed.Load()
+	return await.IsClosed(again) && !await.IsClosed(t.closed)
 }
 
 func (t *Transport) Write(p []byte) (int, error) {
@@ -140,8 +141,8 @@ func (t *Transport) awaitWrite() {
 
 // Close works at once and locally, also over a jump host that has died.
 func (t *Transport) Close() error {
-	t.closed.Store(true)
 	t.fail(net.ErrClosed)
+	t.closeOnce.Do(func() { close(t.closed) })
 	if conn, ok := t.Conn.(*stream.Conn); ok {
 		conn.Abort()
 		return nil
@@ -166,6 +167,13 @@ func (t *Transport) Err() error {
 		return *err
 	}
 	return nil
+}
+
+// SettledErr is Err, once x/crypto has judged what it has read. A bad packet reaches x/crypto's caller first, and
+// the Transport a moment later.
+func (t *Transport) SettledErr() error {
+	t.readsOn(t.closed)
+	return t.Err()
 }
 
 // Written counts the bytes sent so far.
