@@ -46,9 +46,16 @@ func run(ctx context.Context, c *call) error {
 	}
 	c.tellOfChosenPorts(forwards)
 	if settings.SessionType == "subsystem" {
-		return asExitStatus(runSubsystem(ctx, d, line, input(settings.StdinNull)))
+		err = runSubsystem(ctx, d, line, input(settings.StdinNull))
+	} else {
+		err = c.runCommand(ctx, d, line, settings)
 	}
-	return asExitStatus(c.runCommand(ctx, d, line, settings))
+	if _, exited := errors.AsType[*sshdial.ExitError](err); err == nil || exited {
+		if interrupted := c.awaitConnections(ctx, forwards); interrupted != nil {
+			return interrupted
+		}
+	}
+	return asExitStatus(err)
 }
 
 // runCommand does without a terminal or the agent if it cannot have them, as ssh does.

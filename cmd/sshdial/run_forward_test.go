@@ -1,0 +1,59 @@
+//go:build unix
+
+package main
+
+import (
+	"io"
+	"net"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial/internal/rig"
+)
+
+func TestRunWaitsForForwardedConnectionsThatOutlastTheCommand(t *testing.T) {
+	t.Parallel()
+	server, echo := rig.StartSSHD(t, rig.SSHDConfig{}), rig.Echo(t, "tcp")
+	requireEcho := func(t *testing.T, conn net.Conn) {
+		t.Helper()
+		_, err := io.WriteString(conn, "a")
+		require.NoError(t, err)
+		_, err = conn.Read(make([]byte, 1))
+		require.NoError(t, err)
+	}
+	// outlast returns a connection that still works once the command has ended and nothing listens.
+	outlast := func(t *testing.T, kind, flag string) (process, net.Conn) {
+		cmd := against(t, server, "run", flag+"0:"+echo, "h", "cat; exit 7")
+		stdin, err := cmd.StdinPipe()
+		require.NoError(t, err)
+		p := start(t, cmd)
+		address := listening(p.stderr, kind)
+		conn, err := net.Dial("tcp", address)
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		requireEcho(t, conn)
+
+		require.NoError(t, stdin.Close())
+		require.Eventually(t, func() bool {
+			probe, err := net.Dial("tcp", address)
+			return err != nil || probe.Close() != nil
+		}, 20*time.Second, 10*time.Millisecond)
+		requireEcho(t, conn)
+		return p, conn
+	}
+	for kind, flag := range map[string]string{"local": "-L", "remote": "-R"} {
+		t.Run(kind, func(t *testing.T) {
+			p, conn := outlast(t, kind, flag)
+			require.NoError(t, conn.Close())
+			assert.Equal(t, 7, p.result().status)
+		})
+	}
+	t.Run("until a signal comes", func(t *testing.T) {
+		p, _ := outlast(t, "local", "-L")
+		assert.Equal(t, signalStatus(syscall.SIGTERM), stop(t, p).status)
+	})
+}
