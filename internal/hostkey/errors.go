@@ -115,32 +115,53 @@ func (k *check) changedSinceError(earlier ssh.PublicKey, certFlaw string) error 
 }
 
 func (k *check) pinError(certFlaw string) error {
-	const mostShown = 4
-	var wanted []string
-	var known []entry
+	known := slices.DeleteFunc(k.pinned(), func(e entry) bool { return e.marker == revokedMarker })
 	var otherType error
-	for _, p := range k.Pins.pins {
-		switch {
-		case p.key == nil:
-			wanted, otherType = append(wanted, p.fingerprint), &unpinnedType{k.offer.key.Type()}
-		case p.marker == noMarker:
-			wanted, known = append(wanted, describe(p.key)), append(known, p.entry)
-		case p.marker == authorityMarker && k.covers(p):
-			wanted, known = append(wanted, "a certificate from "+describe(p.key)), append(known, p.entry)
-		case p.marker == authorityMarker:
-			wanted = append(wanted, "an authority whose host pattern does not cover "+k.name())
-		}
-	}
-	if len(wanted) > mostShown {
-		wanted = append(wanted[:mostShown], fmt.Sprintf("%d more", len(wanted)-mostShown))
+	if slices.ContainsFunc(k.Pins.pins, func(p pin) bool { return p.key == nil }) {
+		otherType = &unpinnedType{k.offer.key.Type()}
 	}
 	text := fmt.Sprintf("the host key of %s has changed or is pinned wrongly: the server showed %s, but the pins ask for %s%s",
-		k.name(), describe(k.offer.key), strings.Join(wanted, " or "), flawClause(certFlaw))
+		k.name(), describe(k.offer.key), k.describePins(), flawClause(certFlaw))
 	hint := fault.Advise(intercepted, fault.Try(ifReplaced+"update %s", setting.HostKeys))
 	if certFlaw != "" {
 		hint = fault.Advise("", fault.Try(reissue), fault.Try("pin its key in %s", setting.HostKeys))
 	}
 	return fault.WithHint(refusal(text, "", fault.ErrHostKeyChanged, keyError(known), otherType), hint)
+}
+
+// describePins lists what the pins would accept. A key that is pinned in several forms is spelled out once.
+func (k *check) describePins() string {
+	const mostShown = 4
+	isPinnedWhole := map[string]bool{} // by fingerprint
+	for _, e := range withMarker(k.pinned(), noMarker) {
+		isPinnedWhole[ssh.FingerprintSHA256(e.key)] = true
+	}
+	var wanted []string
+	add := func(text string) {
+		if !slices.Contains(wanted, text) {
+			wanted = append(wanted, text)
+		}
+	}
+	for _, p := range k.Pins.pins {
+		switch {
+		case p.marker == revokedMarker, isPinnedWhole[p.fingerprint]:
+			continue
+		case p.key == nil:
+			add(p.fingerprint)
+		case p.marker == noMarker:
+			add(describe(p.key))
+		case !k.covers(p):
+			add("an authority whose host pattern does not cover " + k.name())
+		case len(wanted) > 0 && wanted[len(wanted)-1] == describe(p.key):
+			wanted[len(wanted)-1] += " or a certificate from it"
+		default:
+			add("a certificate from " + describe(p.key))
+		}
+	}
+	if len(wanted) > mostShown {
+		wanted = append(wanted[:mostShown], fmt.Sprintf("%d more", len(wanted)-mostShown))
+	}
+	return strings.Join(wanted, " or ")
 }
 
 // keyError is nil when there is no key to want, since a KeyError without one means "unknown" to its readers.

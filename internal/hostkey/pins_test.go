@@ -122,3 +122,19 @@ func TestAFingerprintIsFoundAmongAServersKeys(t *testing.T) {
 		assert.Equal(t, step.handshakes, handshakes)
 	}
 }
+
+func TestAWrongPinIsShownOnce(t *testing.T) {
+	key := numberedKey(1)
+	plain, authority, fingerprint := keyText(key), line("@cert-authority *", key), ssh.FingerprintSHA256(key)
+	for _, c := range []struct {
+		pins []string
+		want string
+	}{
+		{[]string{plain, authority, fingerprint}, "ssh-ed25519 " + fingerprint + " or a certificate from it;"},
+		{[]string{fingerprint, plain, plain}, "ssh-ed25519 " + fingerprint + ";"},
+		{[]string{authority}, "a certificate from ssh-ed25519 " + fingerprint + ";"},
+	} {
+		err := check(t, pinnedTo(t, c.pins...), numberedKey(2))
+		assert.ErrorContains(t, err, "the pins ask for "+c.want)
+	}
+}
