@@ -32,7 +32,7 @@ func (c *call) log() *slog.Logger { return slog.New(handler{console: c.console})
 func (c *call) dialerConfig() *sshdial.Config {
 	return &sshdial.Config{
 		ConfigFile: c.configFile, Options: c.allOptions(), SystemSSH: c.systemSSH,
-		Prompt: sshdial.TerminalPrompt(), Logger: c.log(), SettingNames: settingNames(), OnEvent: c.noteEvent,
+		Prompt: sshdial.TerminalPrompt(), Logger: c.log(), SettingNames: c.settingNames(), OnEvent: c.noteEvent,
 	}
 }
 

@@ -1,7 +1,11 @@
 package main
 
 // settingNames has the library's hints name flags, and nothing that a command line cannot set.
-func settingNames() map[string]string {
+func (f flags) settingNames() map[string]string {
+	wait := "--wait"
+	if f.wait > 0 {
+		wait = "a longer --wait"
+	}
 	return map[string]string{
 		"Auth":            "-i",
 		"KeyFile":         "-i",
@@ -15,7 +19,7 @@ func settingNames() map[string]string {
 		"KeepAlive":       "-o ServerAliveInterval",
 		"Logger":          "-v",
 		"SystemSSH":       "--system-ssh=fallback",
-		"WaitReady":       "--wait",
+		"WaitReady":       wait,
 		"Diagnose":        "sshdial doctor",
 		"URI":             "TARGET",
 	}
