@@ -37,6 +37,9 @@ func run(ctx context.Context, c *call) error {
 		return errors.New("both COMMAND and RemoteCommand say what to run; add -o RemoteCommand=none")
 	}
 	line = cmp.Or(line, settings.RemoteCommand)
+	if line == "" && settings.SessionType == "none" { // from a file, it yields to a command
+		return c.stayConnected(ctx, d, settings)
+	}
 	if line == "" && settings.SessionType == "subsystem" {
 		return usageError("-s needs the name of a subsystem after TARGET")
 	}

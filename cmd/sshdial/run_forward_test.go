@@ -57,3 +57,13 @@ func TestRunWaitsForForwardedConnectionsThatOutlastTheCommand(t *testing.T) {
 		assert.Equal(t, signalStatus(syscall.SIGTERM), stop(t, p).status)
 	})
 }
+
+func TestSessionTypeNoneInSSHConfigOpensTheForwardsAndNoShell(t *testing.T) {
+	t.Parallel()
+	config := configFor(t, rig.StartSSHD(t, rig.SSHDConfig{}), "SessionType none", "LocalForward 0 "+website(t))
+	p := start(t, command(t, "run", "-F", config, "h"))
+	assert.Equal(t, "hello", curl(t, listening(p.stderr, "local")))
+	assert.Zero(t, stop(t, p).status)
+
+	assert.Equal(t, result{stdout: "ran\n"}, finish(t, command(t, "run", "-F", config, "h", "echo ran")))
+}
