@@ -88,7 +88,7 @@ func (l *Login) looseCertificate(path string, cert *ssh.Certificate) key {
 // holderOf finds the key that can sign for cert: among the named keys, in the file sibling, or in an agent.
 func (l *Login) holderOf(cert *ssh.Certificate, sibling string) (key, bool) {
 	var keys []key
-	for _, source := range slices.Concat(l.Explicit, l.FromURI) {
+	for _, source := range l.Sources() {
 		if source.Kind != Agent && source.Kind != Password {
 			keys = append(keys, l.sourceKeys(source)...)
 		}

@@ -126,8 +126,9 @@ func (l *Login) keyFrom(source, file string, private privateKey, passphrase stri
 	}
 	k := key{source: source, public: private.public}
 	k.unusable = func() error {
+		canUnlock := private.err == nil && (passphrase != "" || l.canAsk())
 		switch {
-		case private.signer != nil, private.err == nil && (passphrase != "" || l.canAsk()), l.agentSigner(k.public) != nil:
+		case private.signer != nil, canUnlock, l.agentSigner(k.public) != nil:
 			return nil
 		case private.err != nil:
 			return private.err

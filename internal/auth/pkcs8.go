@@ -43,9 +43,13 @@ func decryptPKCS8(der []byte, passphrase string) (ssh.Signer, error) {
 		iv []byte
 	)
 	const pbes2, pbkdf2ID = "1.2.840.113549.1.5.13", "1.2.840.113549.1.5.12"
-	if !decodeDER(der, &info) || info.Scheme.Algorithm.String() != pbes2 || !decodeDER(info.Scheme.Parameters.FullBytes, &scheme) ||
-		scheme.Derivation.Algorithm.String() != pbkdf2ID || !decodeDER(scheme.Derivation.Parameters.FullBytes, &derivation) ||
-		!decodeDER(scheme.Cipher.Parameters.FullBytes, &iv) || derivation.Iterations > maxIterations {
+	if !decodeDER(der, &info) || !decodeParameters(info.Scheme, pbes2, &scheme) {
+		return nil, errPKCS8Scheme
+	}
+	if !decodeParameters(scheme.Derivation, pbkdf2ID, &derivation) || derivation.Iterations > maxIterations {
+		return nil, errPKCS8Scheme
+	}
+	if !decodeDER(scheme.Cipher.Parameters.FullBytes, &iv) {
 		return nil, errPKCS8Scheme
 	}
 	newHash := map[string]func() hash.Hash{
@@ -77,6 +81,11 @@ func decryptPKCS8(der []byte, passphrase string) (ssh.Signer, error) {
 		return nil, x509.IncorrectPasswordError
 	}
 	return ssh.NewSignerFromKey(private)
+}
+
+// decodeParameters reports whether an algorithm has the identifier want, and parameters of into's shape.
+func decodeParameters[T any](algorithm pkix.AlgorithmIdentifier, want string, into *T) bool {
+	return algorithm.Algorithm.String() == want && decodeDER(algorithm.Parameters.FullBytes, into)
 }
 
 func decodeDER[T any](der []byte, into *T) bool {

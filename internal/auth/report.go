@@ -156,15 +156,19 @@ var ErrNoCredential = fault.Permanent(errors.New("there is no usable credential"
 
 // lacksCredentials reports that nothing could be offered, and that no file, agent or prompt may yet bring a credential.
 func (l *Login) lacksCredentials() bool {
-	return slices.Contains(l.allowed, methodPublicKey) && l.Settings.IdentityAgent == "" && l.peer.Ask == nil &&
-		!l.some(func(a *attempt) bool { return a.method != "" }) &&
-		!slices.ContainsFunc(slices.Concat(l.Explicit, l.FromURI), func(s Source) bool { return s.Kind != Key }) &&
-		!slices.ContainsFunc(l.Settings.IdentityFiles, func(id sshconfig.Identity) bool { return id.Origin != sshconfig.Origin{} })
+	var (
+		offered = l.some(func(a *attempt) bool { return a.method != "" })
+		// Only a key that was given as text cannot change.
+		namedByProgram = slices.ContainsFunc(l.Sources(), func(s Source) bool { return s.Kind != Key })
+		namedByConfig  = slices.ContainsFunc(l.Settings.IdentityFiles, func(id sshconfig.Identity) bool { return id.Origin != sshconfig.Origin{} })
+		mayComeLater   = namedByProgram || namedByConfig || l.Settings.IdentityAgent != "" || l.peer.Ask != nil
+	)
+	return slices.Contains(l.allowed, methodPublicKey) && !offered && !mayComeLater
 }
 
 // skipUnwanted records the given credentials whose turn never came.
 func (l *Login) skipUnwanted() {
-	for _, source := range slices.Concat(l.Explicit, l.FromURI) {
+	for _, source := range l.Sources() {
 		switch {
 		case source.Kind == Password && !takesPasswords(l.everAllowed):
 			l.skip("password", errors.New("not sent, since the server does not ask for one"))

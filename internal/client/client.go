@@ -1,8 +1,8 @@
 // Package client is the inside of a Dialer. It reads the route, gives a pool its way to log in, and offers
 // what the root package, libvirtdial and the CLI build on.
 //
-// A Client owns its pool. It has no lock, since the route is set once; a Group has one for its tables. Its errors are of type *fault.Error, under
-// Go's names until they have passed through Export.
+// A Client owns its pool. It has no lock, since the route is set once; a Group has one for its tables.
+// Its errors are of type *fault.Error, under Go's names until they have passed through Export.
 package client
 
 import (
@@ -48,7 +48,12 @@ type Client struct {
 func New(options Options) *Client {
 	c := &Client{options: options}
 	c.options.Login.Log = options.Route.Log
-	c.Pool = pool.New(pool.Config{NewLogin: func(p pool.Purpose) pool.Login { return c.newAttempt(p) }, Name: c.name, OnEnd: func() { c.losses.report(options.Events) }, Log: options.Route.Log})
+	c.Pool = pool.New(pool.Config{
+		NewLogin: func(p pool.Purpose) pool.Login { return c.newAttempt(p) },
+		Name:     c.name,
+		OnEnd:    func() { c.losses.report(options.Events) },
+		Log:      options.Route.Log,
+	})
 	c.Listeners.Pool = c.Pool
 	return c
 }

@@ -53,11 +53,7 @@ func (c *Client) DialForward(ctx context.Context, network, addr string) (net.Con
 	if err != nil {
 		return nil, fault.At(fault.Config, c.Name(), err)
 	}
-	var s remote.Stream
-	lease, err := c.Get(ctx, pool.Any, func(ctx context.Context, lease *pool.Lease) (err error) {
-		s, err = lease.Conn().Dial(ctx, to)
-		return err
-	})
+	lease, s, err := c.GetStream(ctx, to)
 	if err != nil {
 		c.Log().Debug("open failed", "error", err)
 		return nil, err

@@ -169,11 +169,8 @@ func (p *passage) Hop() *route.Hop { return p.hop }
 
 func (p *passage) Ready(ctx context.Context) error { return p.jump.ready(ctx, p.need) }
 
-func (p *passage) Dial(ctx context.Context, to remote.Addr) (s remote.Stream, _ error) {
-	lease, err := p.jump.Get(ctx, pool.Any, func(ctx context.Context, lease *pool.Lease) (err error) {
-		s, err = lease.Conn().Dial(ctx, to)
-		return err
-	})
+func (p *passage) Dial(ctx context.Context, to remote.Addr) (remote.Stream, error) {
+	lease, s, err := p.jump.GetStream(ctx, to)
 	if err != nil {
 		return nil, err
 	}

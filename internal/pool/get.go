@@ -80,6 +80,15 @@ func (p *Pool) Get(ctx context.Context, need Need, open Open) (*Lease, error) {
 	}
 }
 
+// GetStream is Get for a stream from the server to an address. The caller owns both results.
+func (p *Pool) GetStream(ctx context.Context, to remote.Addr) (lease *Lease, s remote.Stream, err error) {
+	lease, err = p.Get(ctx, Any, func(ctx context.Context, lease *Lease) (err error) {
+		s, err = lease.Conn().Dial(ctx, to)
+		return err
+	})
+	return lease, s, err
+}
+
 // awaitRoom reports whether lease's connection is worth asking again: a command on it has ended since
 // the lease began, or one that was closed has been waited for.
 func (p *Pool) awaitRoom(ctx context.Context, lease *Lease) bool {
