@@ -20,7 +20,9 @@ import (
 // Keywords that an older ssh lacks are among them, which is what IgnoreUnknown is for.
 func fixedOptions() []string {
 	return []string{
-		"IgnoreUnknown=*", "ControlPersist=no", "ForkAfterAuthentication=no", "ClearAllForwardings=yes", "Tunnel=no",
+		// To ssh a byte order mark is part of the first keyword. Were a Host line ignored, its block would apply to every host.
+		"IgnoreUnknown=*,!\uFEFF*",
+		"ControlPersist=no", "ForkAfterAuthentication=no", "ClearAllForwardings=yes", "Tunnel=no",
 		"RemoteCommand=none", "RequestTTY=no", "StdinNull=no", "EscapeChar=none", "PermitLocalCommand=no", "ForwardX11=no",
 		"UpdateHostKeys=no", // it rewrites known_hosts, which is only ever appended to
 		"ChannelTimeout=none", "ExitOnForwardFailure=no", "VisualHostKey=no",

@@ -168,6 +168,8 @@ func (t *transcript) explain(stderr []byte) *fault.Error {
 	e := &fault.Error{Stage: t.stage.public()}
 	var causes []error
 	switch {
+	case t.stage == configStage && has(`\357\273\277`):
+		e.Hint = "ssh cannot read a file that begins with a byte order mark: save it without one"
 	case t.stage <= connectStage && has("Could not resolve hostname"):
 		e.Stage, e.Hint = fault.Connect, "check the host's name"
 		causes = append(causes, &net.DNSError{Err: words, IsNotFound: !has("Temporary failure")})

@@ -1,0 +1,25 @@
+//go:build unix
+
+package sshdial_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/rig"
+)
+
+// If ssh passed over the first line, the first block would apply to every host.
+func TestSystemSSHIsNotSentToAnotherHostByAByteOrderMark(t *testing.T) {
+	t.Parallel()
+	first, second := rig.StartSSHD(t, rig.SSHDConfig{Lines: []string{quickKex}}), startSSHD(t, quickKex)
+	config := writeConfig(t, "\uFEFF"+hostBlock("first", &first.Host), hostBlock("second", second))
+	err := connect(t, "second", bySSH(&sshdial.Config{Isolated: true, ConfigFile: config, KnownHostsFiles: []string{first.KnownHosts, second.KnownHosts}}))
+	assert.Zero(t, first.Connections())
+	requireFailure(t, err, sshdial.StageConfig, nil, "line 1", "byte order mark")
+
+	config = writeConfig(t, "UseKeychain yes", "NoSuchKeyword yes", hostBlock("second", second))
+	assert.NoError(t, connect(t, "second", bySSH(&sshdial.Config{Isolated: true, ConfigFile: config})))
+}
