@@ -23,3 +23,11 @@ func TestSystemSSHIsNotSentToAnotherHostByAByteOrderMark(t *testing.T) {
 	config = writeConfig(t, "UseKeychain yes", "NoSuchKeyword yes", hostBlock("second", second))
 	assert.NoError(t, connect(t, "second", bySSH(&sshdial.Config{Isolated: true, ConfigFile: config})))
 }
+
+func TestSystemSSHIsFollowedUnderLogVerbose(t *testing.T) {
+	t.Parallel()
+	host := startSSHD(t, quickKex)
+	cfg := bySSH(login(host))
+	cfg.ConfigFile = writeConfig(t, "LogVerbose *")
+	assert.NoError(t, newDialer(t, host.URI(), cfg).Connect(within(t, patience)))
+}

@@ -26,6 +26,7 @@ func fixedOptions() []string {
 		"RemoteCommand=none", "RequestTTY=no", "StdinNull=no", "EscapeChar=none", "PermitLocalCommand=no", "ForwardX11=no",
 		"UpdateHostKeys=no", // it rewrites known_hosts, which is only ever appended to
 		"ChannelTimeout=none", "ExitOnForwardFailure=no", "VisualHostKey=no",
+		"LogVerbose=none", // it changes the lines that we follow
 	}
 }
 
