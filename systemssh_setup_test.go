@@ -3,9 +3,12 @@
 package sshdial_test
 
 import (
+	"net"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/rig"
@@ -30,4 +33,20 @@ func TestSystemSSHIsFollowedUnderLogVerbose(t *testing.T) {
 	cfg := bySSH(login(host))
 	cfg.ConfigFile = writeConfig(t, "LogVerbose *")
 	assert.NoError(t, newDialer(t, host.URI(), cfg).Connect(within(t, patience)))
+}
+
+func TestSystemSSHListensWithATemporaryFolderThatIsNotASCII(t *testing.T) {
+	host, temp := startSSHD(t, quickKex), rig.Dir(t)+"/é"
+	require.NoError(t, os.Mkdir(temp, 0o700))
+	t.Setenv("TMPDIR", temp)
+	listener, err := newDialer(t, host.URI(), bySSH(login(host))).Listen(within(t, patience), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	defer client.Close()
+	accepted, err := listener.Accept()
+	require.NoError(t, err)
+	defer accepted.Close()
+	assert.Equal(t, client.LocalAddr().String(), accepted.RemoteAddr().String())
 }
