@@ -3,6 +3,7 @@
 package sshdial_test
 
 import (
+	"context"
 	"net"
 	"os"
 	"testing"
@@ -49,4 +50,19 @@ func TestSystemSSHListensWithATemporaryFolderThatIsNotASCII(t *testing.T) {
 	require.NoError(t, err)
 	defer accepted.Close()
 	assert.Equal(t, client.LocalAddr().String(), accepted.RemoteAddr().String())
+}
+
+func TestWaitReadyDoesNotWaitForAProxyCommandThatSystemSSHCannotRun(t *testing.T) {
+	t.Parallel()
+	host, dir := startSSHD(t, quickKex), rig.Dir(t)
+	for _, line := range []string{dir + "/absent %h", "sshdial-absent %h", rig.WriteFile(t, dir+"/not-executable", "")} {
+		err := newDialer(t, host.URI(), bySSH(login(host, "ProxyCommand="+line))).WaitReady(within(t, patience))
+		requireFailure(t, err, sshdial.StageConnect, nil, "run the ProxyCommand by hand")
+		assert.NotErrorIs(t, err, context.DeadlineExceeded)
+	}
+
+	// These run, and what they lack may yet appear.
+	for _, line := range []string{"cat " + dir + "/absent", `"cat" ` + dir + "/absent", "$(echo cat) <" + dir + "/absent"} {
+		assert.True(t, sshdial.Retryable(connect(t, host.URI(), bySSH(login(host, "ProxyCommand="+line)))), line)
+	}
 }

@@ -47,7 +47,7 @@ func (l *login) follow(ctx context.Context, p *process, r run, done func(*transc
 		e, err := p.next(ctx)
 		switch {
 		case errors.Is(err, errExited):
-			return l.withSkipped(p.failure())
+			return l.failure(p)
 		case err != nil:
 			return err
 		case p.version != "" && l.keepAlive > 0 && !l.Hop.KeepAliveSet && !remote.Identify(p.version).AnswersRequests():
@@ -71,6 +71,15 @@ func (l *login) follow(ctx context.Context, p *process, r run, done func(*transc
 		}
 	}
 	return nil
+}
+
+// failure explains an ssh that has exited before it logged in, with what only we know.
+func (l *login) failure(p *process) *fault.Error {
+	e := l.withSkipped(p.failure())
+	if p.proxied && p.stage == connectStage && couldNotRun(l.Hop.Settings.ProxyCommand, p.stderr.Bytes()) {
+		e.Err, e.Hint = fault.Permanent(e.Err), "run the ProxyCommand by hand to see what it needs"
+	}
+	return e
 }
 
 // withSkipped adds to a refusal what ssh cannot know: why our agent did not sign, or a key was not in it.
