@@ -48,12 +48,7 @@ func (l *login) startMaster(ctx context.Context) (remote.Conn, error) {
 	if l.endAgent != nil {
 		l.endAgent()
 	}
-	config := sshconn.Config{Hop: withoutKeepAlives(l.Hop), Via: l.Via, Log: l.Hop.Request.Log}
-	// As in ssh, a jump host is given up only if something had to be turned off there.
-	if s := l.Hop.Settings; p.keyFault != nil && (!l.Hop.Auth.JumpHost || !s.PasswordsOff || s.ForwardAgent) {
-		config.Restricted = p.keyError()
-		l.Hop.Auth.Log.Warn("going on under StrictHostKeyChecking no, without passwords or forwarding", "error", config.Restricted)
-	}
+	config := sshconn.Config{Hop: withoutKeepAlives(l.Hop), Via: l.Via, Log: l.Hop.Request.Log, Restricted: l.forwardingRestriction(p)}
 	m := &master{login: l, process: p, proxy: openssh.NewProxy(l.Hop, l.dir, p.version), logEnded: make(chan struct{})}
 	go m.followLog()
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,6 +34,8 @@ type run struct {
 	quiet                   bool     // its progress is not the login's
 	stdin, stdout, stderr   *os.File // of a stream; start closes them
 }
+
+func (r run) isDial() bool { return slices.Contains(r.flags, "-W") }
 
 // An event is one thing that ssh has told us. One field is set.
 type event struct{ line, question, said string }

@@ -61,7 +61,7 @@ func (c *streams) newStream() (*sshStream, error) {
 func (s *sshStream) start(ctx context.Context, r run, accepted string) error {
 	c := s.conn
 	r.stdin, r.stdout, r.options = s.far.stdin, s.far.stdout, slices.Concat(r.options, ownConnection())
-	if slices.Contains(r.flags, "-W") {
+	if r.isDial() {
 		closeFiles(s.far.stderr) // nobody reads a dial's
 	} else {
 		r.stderr = s.far.stderr
@@ -116,7 +116,7 @@ func (s *sshStream) run(setUp context.Context, r run, accepted string) error {
 	}
 	defer p.stop()
 
-	closed, exited := false, false
+	var loggedIn, closed, exited bool
 	for {
 		e, err := p.next(ctx)
 		if errors.Is(err, errExited) {
@@ -125,8 +125,15 @@ func (s *sshStream) run(setUp context.Context, r run, accepted string) error {
 		if err != nil {
 			return fault.At(p.stage.public(), c.Hop().Name, context.Cause(ctx))
 		}
-		if p.ready {
+		if p.ready && !loggedIn {
+			loggedIn = true
 			timeout.Stop()
+			// Past a changed key ssh turns its forwards off, but not -W.
+			if err := c.login.forwardingRestriction(p); err != nil && r.isDial() {
+				e := fault.At(fault.HostKey, c.Hop().Name, err)
+				e.Err = fault.Errorf("%w: %w", remote.ErrRestricted, e.Err)
+				return e
+			}
 		}
 		switch text := strings.TrimPrefix(strings.TrimPrefix(e.line, "debug1: "), "debug2: "); {
 		case !await.IsClosed(s.opened):

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sshdial/sshdial/internal/auth"
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/hostkey"
 	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/rig"
 	"github.com/sshdial/sshdial/internal/route"
@@ -168,4 +169,23 @@ func TestOneSSHForEachStreamTakesOurTransportButNoSecret(t *testing.T) {
 		_, err := LogIn(t.Context(), a)
 		require.ErrorContains(t, err, name+" cannot be handed")
 	}
+}
+
+func TestOneSSHForEachStreamForwardsNothingPastAChangedKey(t *testing.T) {
+	t.Parallel()
+	server, echo := rig.StartSSHD(t, rig.SSHDConfig{}), rig.Echo(t, "tcp")
+	a := attemptAt(t, &server.Host, server.Addr)
+	a.perStream, a.HostKeys.Policy = true, hostkey.Lax
+	conn := logIn(t, a)
+	_, err := dial(t, conn, "tcp", echo)
+	require.NoError(t, err)
+
+	// Each stream has a login of its own, so the key can change after the first.
+	rig.WriteFile(t, a.HostKeys.UserFiles[0], "* "+rig.NewKey(t, rig.Ed25519).Line()+"\n")
+	_, err = dial(t, conn, "tcp", echo)
+	require.ErrorIs(t, err, fault.ErrHostKeyChanged)
+	require.ErrorIs(t, err, remote.ErrRestricted)
+	session, err := start(t, conn, remote.Command{Line: "cat"})
+	require.NoError(t, err)
+	requireEcho(t, session)
 }

@@ -73,6 +73,20 @@ func (l *login) runTrusting(ctx context.Context, r run) (*process, error) {
 	return l.runUntil(ctx, r, (*transcript).isReady)
 }
 
+// forwardingRestriction logs and returns why nothing may be forwarded, if p has let a changed host key through.
+func (l *login) forwardingRestriction(p *process) error {
+	if p.keyFault == nil {
+		return nil
+	}
+	// As in ssh, a jump host is given up only if something had to be turned off there.
+	if s := l.Hop.Settings; l.Hop.Auth.JumpHost && s.PasswordsOff && !s.ForwardAgent {
+		return nil
+	}
+	err := p.keyError()
+	l.Hop.Auth.Log.Warn("going on under StrictHostKeyChecking no, without passwords or forwarding", "error", err)
+	return err
+}
+
 // acceptKey fetches the server's key and puts it to the Checker, which may ask a person and save it.
 // ssh will then trust that one key.
 func (l *login) acceptKey(ctx context.Context) error {
