@@ -23,8 +23,8 @@ type call struct {
 
 	console  *console
 	signals  <-chan os.Signal // every signal, the one that ends the verb's context included
-	opened   io.Closer
-	lostHost string // only noteEvent uses it
+	opened   io.Closer        // the verb's Dialer, which close closes
+	lostHost string           // only noteEvent uses it, and events come one at a time
 }
 
 func (c *call) log() *slog.Logger { return slog.New(handler{console: c.console}) }
@@ -36,7 +36,7 @@ func (c *call) dialerConfig() *sshdial.Config {
 	}
 }
 
-// noteEvent makes the next outage news, once a connection that was lost is back.
+// noteEvent lets the console repeat earlier failures once a lost connection is back, so that the next outage is shown.
 func (c *call) noteEvent(_ context.Context, e sshdial.Event) {
 	switch {
 	case e.Kind == sshdial.EventLost:
@@ -82,7 +82,7 @@ func (c *call) dialerAndSettings(ctx context.Context) (*sshdial.Dialer, *sshconf
 	if err != nil {
 		return nil, nil, err
 	}
-	defer c.console.holdBack()() // ssh_config may ask for silence about itself
+	defer c.console.bufferMessages()() // ssh_config may ask for silence about itself
 	hop, err := client.Of(d).Destination(ctx)
 	if err != nil {
 		return nil, nil, client.Of(d).Export(err)
@@ -97,14 +97,14 @@ func (c *call) close() error {
 	if c.opened == nil {
 		return nil
 	}
-	patience, giveUp := context.WithCancel(context.Background())
-	defer giveUp()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 	go func() {
 		<-c.signals
 		<-c.signals
-		giveUp()
+		cancel()
 	}()
 	// timeout(1) signals twice at once, and sockets and a ProxyCommand must still be cleared away.
-	_, err := await.Call(patience, await.Grace, func() (struct{}, error) { return struct{}{}, c.opened.Close() }, nil)
+	_, err := await.Call(ctx, await.Grace, func() (struct{}, error) { return struct{}{}, c.opened.Close() }, nil)
 	return err
 }

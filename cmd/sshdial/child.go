@@ -29,8 +29,8 @@ func localCommand(args []string) (*exec.Cmd, error) {
 	return child, child.Err
 }
 
-// runBeside runs child to its end. Signals are for it to act on, so the forwards last while it cleans up.
-func (c *call) runBeside(child *exec.Cmd, d *sshdial.Dialer, forwards []openForward) error {
+// runLocalCommand runs child to its end. Signals are for it to act on, so the forwards last while it cleans up.
+func (c *call) runLocalCommand(child *exec.Cmd, d *sshdial.Dialer, forwards []openForward) error {
 	others := make(chan os.Signal, 8)
 	for _, s := range userSignals() {
 		signal.Notify(others, s)
@@ -51,7 +51,7 @@ func (c *call) runBeside(child *exec.Cmd, d *sshdial.Dialer, forwards []openForw
 			if err != nil && cut != nil {
 				c.console.fail(cut) // the command's own status says more
 			}
-			return cmp.Or(childOutcome(err), cut)
+			return cmp.Or(childStatus(err), cut)
 		}
 		// To Terraform and its like, a second Ctrl-C means to stop without cleaning up.
 		if !fromKeyboard(s) {
@@ -60,7 +60,7 @@ func (c *call) runBeside(child *exec.Cmd, d *sshdial.Dialer, forwards []openForw
 	}
 }
 
-func childOutcome(err error) error {
+func childStatus(err error) error {
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	if !exited {
 		return err

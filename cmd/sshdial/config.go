@@ -24,7 +24,7 @@ func config(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	defer c.console.holdBack()()
+	defer c.console.bufferMessages()()
 	// Only the destination is resolved: like ssh -G, this works when a jump host's settings are broken.
 	settings, err := sshconfig.Resolve(ctx, sshconfig.Query{
 		Host: u.Host(), User: u.User(), Port: u.Port(),

@@ -59,7 +59,7 @@ func (c *call) awaitConnections(ctx context.Context, forwards []openForward) err
 	if len(forwards) == 0 {
 		return nil
 	}
-	c.console.heals.Store(true)
+	c.console.reportsLoss.Store(true)
 	if slices.ContainsFunc(forwards, func(f openForward) bool { return f.Remote }) {
 		await.Sleep(ctx, lateAccept)
 	}

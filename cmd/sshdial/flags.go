@@ -19,7 +19,8 @@ type usageError string
 
 func (e usageError) Error() string { return string(e) }
 
-func misuse(format string, word string) error {
+// usageErrorWith puts a word of the command line, shortened, in the place of format's %s.
+func usageErrorWith(format string, word string) error {
 	return usageError(fmt.Sprintf(format, fault.Clip(word, 40)))
 }
 
@@ -28,16 +29,16 @@ type flags struct {
 	configFile   string
 	options      []string // -o, and the flags that are short for one, in order: the first value wins
 	beforeTarget int      // how many of the options stood before TARGET
-	switches     []string // options from flags such as -t and -q, which beat any -o; the last value wins
+	overrides    []string // options from flags such as -t and -q, which beat any -o; the last value wins
 	forwards     []sshconfig.Forward
 	stdioAddr    string // -W
 	wait         time.Duration
 	systemSSH    sshdial.SystemSSH
-	jumped       bool
+	hasJumpFlag  bool
 	json         bool
 	showConfig   bool // -G
 	showVersion  bool // -V
-	ended        bool // "--" has been read
+	flagsEnded   bool // "--" has been read
 }
 
 // parse reads a command line. The call is never nil, so that a failure can be reported through it.
@@ -83,12 +84,14 @@ func (c *call) readArguments(args []string) error {
 	if c.verb.name == "run" {
 		return c.readRunArguments()
 	}
+	takesCommand := c.verb.maxArgs > 1 // whose own words may look like flags
+	flagFollowsTarget := len(c.args) > 0 && isFlag(c.args[0]) && c.args[0] != "--"
 	switch {
-	case c.verb.most <= 1 && slices.ContainsFunc(c.args, isFlag), len(c.args) > 0 && isFlag(c.args[0]) && c.args[0] != "--":
+	case flagFollowsTarget, !takesCommand && slices.ContainsFunc(c.args, isFlag):
 		return usageError("flags go before TARGET")
-	case len(c.args) < c.verb.least:
+	case len(c.args) < c.verb.minArgs:
 		return usageError("ADDR is missing")
-	case len(c.args) > c.verb.most:
+	case len(c.args) > c.verb.maxArgs:
 		return usageError("too many arguments")
 	}
 	return nil
@@ -97,7 +100,7 @@ func (c *call) readArguments(args []string) error {
 // readRunArguments takes flags between TARGET and the command's first word, as ssh does.
 func (c *call) readRunArguments() (err error) {
 	switch {
-	case !c.ended:
+	case !c.flagsEnded:
 		c.args, err = c.readFlags(c.args)
 	case len(c.args) > 0 && c.args[0] == "--":
 		c.args = c.args[1:]
@@ -122,7 +125,7 @@ func findVerb(name string) (verb, error) {
 	}
 	// The word is not repeated: it may be a target with a password.
 	if nearest := fault.Nearest(name, names); nearest != "" {
-		return verb{}, misuse("unknown verb; did you mean %s?", nearest)
+		return verb{}, usageErrorWith("unknown verb; did you mean %s?", nearest)
 	}
 	return verb{}, usageError("the first argument must be a verb")
 }
@@ -133,7 +136,7 @@ func (c *call) readFlags(args []string) (_ []string, err error) {
 		word := args[0]
 		switch args = args[1:]; {
 		case word == "--":
-			c.ended = true
+			c.flagsEnded = true
 			return args, nil
 		case isHelpFlag(word):
 			err = errHelp
@@ -160,7 +163,7 @@ func (c *call) readLongFlag(word string, args []string) ([]string, error) {
 	case "--system-ssh":
 		return args, c.setSystemSSH(value)
 	default:
-		return nil, misuse("unknown flag %s", name)
+		return nil, usageErrorWith("unknown flag %s", name)
 	}
 }
 
@@ -190,7 +193,7 @@ func (c *call) setWait(value string) (err error) {
 func (c *call) readLetters(letters string, args []string) ([]string, error) {
 	for i, letter := range letters {
 		if !strings.ContainsRune(commonLetters+c.verb.letters, letter) {
-			return nil, misuse("unknown flag -%s", string(letter))
+			return nil, usageErrorWith("unknown flag -%s", string(letter))
 		}
 		if !strings.ContainsRune(lettersWithValue, letter) {
 			c.setSwitch(letter)
@@ -201,7 +204,7 @@ func (c *call) readLetters(letters string, args []string) ([]string, error) {
 			value, args = args[0], args[1:]
 		}
 		if value == "" {
-			return nil, misuse("-%s needs a value", string(letter))
+			return nil, usageErrorWith("-%s needs a value", string(letter))
 		}
 		return args, c.setValue(letters[i], value)
 	}

@@ -23,7 +23,7 @@ type openForward struct {
 }
 
 func forward(ctx context.Context, c *call) error {
-	c.console.heals.Store(true)
+	c.console.reportsLoss.Store(true)
 	child, err := localCommand(c.args)
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func forward(ctx context.Context, c *call) error {
 	}
 	if child != nil {
 		fmt.Fprint(os.Stderr, listing.String())
-		return c.runBeside(child, d, forwards)
+		return c.runLocalCommand(child, d, forwards)
 	}
 	if _, err := fmt.Print(listing.String()); err != nil {
 		return err
@@ -99,7 +99,8 @@ func (c *call) openForwards(ctx context.Context, d *sshdial.Dialer, specs []sshc
 
 // isPortHeld reports whether err could pass once the server lets go of a port, or is back.
 func isPortHeld(err error) bool {
-	return errors.Is(err, remote.ErrBindRefused) && !errors.Is(err, sshdial.ErrForwardingDenied) || isNotReady(err)
+	mayBeTaken := errors.Is(err, remote.ErrBindRefused) && !errors.Is(err, sshdial.ErrForwardingDenied)
+	return mayBeTaken || isNotReady(err)
 }
 
 func startForward(ctx context.Context, d *sshdial.Dialer, spec sshconfig.Forward) (*sshdial.Forward, error) {
@@ -145,7 +146,7 @@ func (c *call) keepUp(ctx context.Context, d *sshdial.Dialer, f *sshdial.Forward
 
 // stayConnected is run's -N: it runs no command, and keeps the forwards of the flags and of ssh_config.
 func (c *call) stayConnected(ctx context.Context, d *sshdial.Dialer, settings *sshconfig.Settings) error {
-	c.console.heals.Store(true)
+	c.console.reportsLoss.Store(true)
 	specs := chooseForwards(slices.Concat(c.forwards, settings.Forwards), settings)
 	if specs == nil {
 		return usageError("-N leaves nothing to do: give -L, -R or -D, or a host that has forwards in ssh_config")
@@ -154,12 +155,12 @@ func (c *call) stayConnected(ctx context.Context, d *sshdial.Dialer, settings *s
 	if err != nil {
 		return err
 	}
-	c.tellOfChosenPorts(forwards)
+	c.logChosenPorts(forwards)
 	return c.serve(ctx, d, forwards)
 }
 
-// tellOfChosenPorts is all that run says of its forwards, since its stdout belongs to the command.
-func (c *call) tellOfChosenPorts(forwards []openForward) {
+// logChosenPorts is all that run says of its forwards, since its stdout belongs to the command.
+func (c *call) logChosenPorts(forwards []openForward) {
 	for _, f := range forwards {
 		if strings.HasSuffix(f.Listen, ":0") {
 			c.log().Info(f.String())

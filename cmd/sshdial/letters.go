@@ -45,7 +45,7 @@ func (c *call) setSwitch(letter rune) {
 		c.showVersion = true
 	case letter == 'X', letter == 'Y':
 		c.ignore("-"+string(letter), "there is no X11 forwarding")
-	case letter == 't' && slices.Contains([]string{"yes", "force"}, firstValue(c.switches, "RequestTTY")):
+	case letter == 't' && slices.Contains([]string{"yes", "force"}, firstValue(c.overrides, "RequestTTY")):
 		c.override("RequestTTY=force")
 	default:
 		for option := range strings.FieldsSeq(switchOptions()[letter]) {
@@ -57,8 +57,8 @@ func (c *call) setSwitch(letter rune) {
 // override sets an option in a way that beats any -o, and any earlier flag for the same keyword.
 func (f *flags) override(option string) {
 	keyword, _, _ := strings.Cut(option, "=")
-	f.switches = slices.DeleteFunc(f.switches, func(earlier string) bool { return strings.HasPrefix(earlier, keyword+"=") })
-	f.switches = append(f.switches, option)
+	f.overrides = slices.DeleteFunc(f.overrides, func(earlier string) bool { return strings.HasPrefix(earlier, keyword+"=") })
+	f.overrides = append(f.overrides, option)
 }
 
 func (c *call) setValue(letter byte, value string) error {
@@ -70,10 +70,10 @@ func (c *call) setValue(letter byte, value string) error {
 	case 'i':
 		c.addIdentity(value)
 	case 'J':
-		if c.jumped {
+		if c.hasJumpFlag {
 			return usageError("give -J once, with commas between the jump hosts")
 		}
-		c.jumped, c.options = true, append(c.options, "ProxyJump="+value)
+		c.hasJumpFlag, c.options = true, append(c.options, "ProxyJump="+value)
 	case 'l':
 		c.options = append(c.options, "User="+literal(value))
 	case 'p':
@@ -127,7 +127,7 @@ func (c *call) addIdentity(path string) {
 // literal writes a value for an ssh_config keyword that would expand % tokens in it.
 func literal(value string) string { return sshconfig.Quote(strings.ReplaceAll(value, "%", "%%")) }
 
-func (f flags) allOptions() []string { return slices.Concat(f.switches, f.options) }
+func (f flags) allOptions() []string { return slices.Concat(f.overrides, f.options) }
 
 // value returns what the flags set a keyword to, or "".
 func (f flags) value(keyword string) string { return firstValue(f.allOptions(), keyword) }

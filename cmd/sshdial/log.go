@@ -26,15 +26,15 @@ const levelSilent = slog.LevelError + 1
 
 // A console writes the program's own words, a line at a time.
 type console struct {
-	out     io.Writer
-	newline string
-	level   slog.LevelVar
-	heals   atomic.Bool // the verb outlives a lost connection, so its final error will not tell of one
+	out         io.Writer
+	newline     string
+	level       slog.LevelVar
+	reportsLoss atomic.Bool // the verb outlives a lost connection, so its final error will not tell of one
 
-	mu      sync.Mutex           // guards out and the fields below
-	said    map[string]time.Time // recent failures
-	holding bool
-	held    []message
+	mu             sync.Mutex           // guards out and the fields below
+	recentFailures map[string]time.Time // when each was last printed
+	buffering      bool
+	buffered       []message
 }
 
 // A message is a line for the console. One that tells of a failure is not repeated at once.
@@ -44,7 +44,7 @@ type message struct {
 }
 
 func newConsole(out *os.File) *console {
-	c := &console{out: out, newline: "\n", said: map[string]time.Time{}}
+	c := &console{out: out, newline: "\n", recentFailures: map[string]time.Time{}}
 	if tty.IsTerminal(out) {
 		c.newline = "\r\n" // it may be in raw mode, ours or that of the ssh whose ProxyCommand we are
 	}
@@ -65,19 +65,19 @@ func (c *console) setLevel(logLevel string) {
 	}
 }
 
-// holdBack keeps messages until release is called, when the level of that time decides on them.
+// bufferMessages keeps messages until release is called, when the level of that time decides on them.
 // Under -v nothing is held, since the user may be looking for a step that hangs.
-func (c *console) holdBack() (release func()) {
+func (c *console) bufferMessages() (release func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.holding = c.level.Level() > slog.LevelDebug
+	c.buffering = c.level.Level() > slog.LevelDebug
 	return func() {
 		c.mu.Lock()
-		held := c.held
-		c.holding, c.held = false, nil
+		buffered := c.buffered
+		c.buffering, c.buffered = false, nil
 		c.mu.Unlock()
-		for _, m := range held {
-			c.say(m)
+		for _, m := range buffered {
+			c.print(m)
 		}
 	}
 }
@@ -85,32 +85,32 @@ func (c *console) holdBack() (release func()) {
 // fail reports the error that ends the program.
 func (c *console) fail(err error) {
 	text := strings.TrimPrefix(err.Error(), fault.Prefix)
-	c.say(message{slog.LevelError, text, text})
+	c.print(message{slog.LevelError, text, text})
 }
 
-// say writes a message, unless it is below the level or tells of a failure that has just been told.
-func (c *console) say(m message) {
+// print writes a message, unless it is below the level or tells of a failure that has just been told.
+func (c *console) print(m message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.holding {
-		c.held = append(c.held, m)
+	if c.buffering {
+		c.buffered = append(c.buffered, m)
 		return
 	}
-	maps.DeleteFunc(c.said, func(_ string, at time.Time) bool { return time.Since(at) > repeatAfter })
-	if _, told := c.said[m.failure]; told || m.level < c.level.Level() {
+	maps.DeleteFunc(c.recentFailures, func(_ string, at time.Time) bool { return time.Since(at) > repeatAfter })
+	if _, isRepeat := c.recentFailures[m.failure]; isRepeat || m.level < c.level.Level() {
 		return
 	}
 	if m.failure != "" {
-		c.said[m.failure] = time.Now()
+		c.recentFailures[m.failure] = time.Now()
 	}
 	_, _ = io.WriteString(c.out, fault.Prefix+fault.Escape(m.line)+c.newline)
 }
 
-// forgetFailures makes the next failure news again.
+// forgetFailures lets a failure that has just been printed be printed again.
 func (c *console) forgetFailures() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	clear(c.said)
+	clear(c.recentFailures)
 }
 
 // handler turns the library's records into sentences: "HOST: message (name value): text or error".
@@ -135,14 +135,15 @@ func (h handler) Handle(_ context.Context, r slog.Record) error {
 		e.add(attr)
 	}
 	switch {
-	case e.lost && !h.console.heals.Load() && r.Level >= slog.LevelInfo:
+	case e.lost && !h.console.reportsLoss.Load() && r.Level >= slog.LevelInfo:
+		// The verb's final error reports the loss.
 	case r.Level < slog.LevelInfo:
 		e.failure = "" // a warning or the final error follows with it
-		h.console.say(message{r.Level, "debug: " + e.line(r.Message), ""})
+		h.console.print(message{r.Level, "debug: " + e.line(r.Message), ""})
 	case r.Level >= slog.LevelWarn:
-		h.console.say(message{r.Level, "warning: " + e.line(r.Message), e.failure})
+		h.console.print(message{r.Level, "warning: " + e.line(r.Message), e.failure})
 	default:
-		h.console.say(message{r.Level, e.line(r.Message), e.failure})
+		h.console.print(message{r.Level, e.line(r.Message), e.failure})
 	}
 	return nil
 }

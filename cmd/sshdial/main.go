@@ -55,11 +55,11 @@ func execute(args []string) int {
 			err = closeErr
 		}
 	}
-	return c.conclude(ctx, err)
+	return c.report(ctx, err)
 }
 
-// conclude says what is left to say about err, and returns the exit status.
-func (c *call) conclude(ctx context.Context, err error) int {
+// report prints err unless it has been shown or needs no words, and returns the exit status.
+func (c *call) report(ctx context.Context, err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
@@ -79,15 +79,15 @@ func (c *call) conclude(ctx context.Context, err error) int {
 		return signalStatus(heard.signal)
 	case errors.Is(err, tty.ErrInterrupted): // the prompt's own SIGINT may still be on its way
 		return signalStatus(syscall.SIGINT)
-	case readerLeft(err):
+	case isOutputClosed(err):
 		return signalStatus(syscall.SIGPIPE)
 	}
 	c.console.fail(err)
 	return statusFailure
 }
 
-// readerLeft reports whether err means that our output is no longer read, as under "| head".
-func readerLeft(err error) bool {
+// isOutputClosed reports whether err means that our output is no longer read, as under "| head".
+func isOutputClosed(err error) bool {
 	failed, ok := errors.AsType[*os.PathError](err)
 	return ok && errno.Is(failed, syscall.EPIPE) && (failed.Path == os.Stdout.Name() || failed.Path == os.Stderr.Name())
 }
@@ -95,7 +95,9 @@ func readerLeft(err error) bool {
 // input returns stdin, unless it is to be empty. The null device is not read, since nohup opens it for writing only.
 func input(empty bool) io.Reader {
 	in, _ := os.Stdin.Stat()
-	if null, _ := os.Stat(os.DevNull); empty || runtime.GOOS != "windows" && os.SameFile(in, null) {
+	null, _ := os.Stat(os.DevNull)
+	isNull := runtime.GOOS != "windows" && os.SameFile(in, null)
+	if empty || isNull {
 		return strings.NewReader("")
 	}
 	return os.Stdin

@@ -47,7 +47,7 @@ func run(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	c.tellOfChosenPorts(forwards)
+	c.logChosenPorts(forwards)
 	if settings.SessionType == "subsystem" {
 		err = runSubsystem(ctx, d, line, input(settings.StdinNull))
 	} else {
@@ -124,7 +124,7 @@ func (c *call) wantsTerminal(settings *sshconfig.Settings, isShell bool) bool {
 // forwardsAgent goes on without an agent that is not there, as ssh does.
 func (c *call) forwardsAgent(settings *sshconfig.Settings) bool {
 	possible := settings.ForwardAgent && cmp.Or(settings.ForwardAgentSocket, settings.IdentityAgent) != ""
-	if firstValue(c.switches, "ForwardAgent") == "yes" && !possible {
+	if firstValue(c.overrides, "ForwardAgent") == "yes" && !possible {
 		c.log().Warn("there is no agent to forward")
 	}
 	return possible

@@ -14,8 +14,8 @@ import (
 	"github.com/sshdial/sshdial/internal/stream"
 )
 
-// inputLull is how long stdin may be silent, once the far end has finished, before the program exits.
-const inputLull = 250 * time.Millisecond
+// stdinIdle is how long stdin may be silent, once the far end has finished, before the program exits.
+const stdinIdle = 250 * time.Millisecond
 
 func stdio(ctx context.Context, c *call) error { return c.joinAddress(ctx, c.args[0]) }
 
@@ -69,7 +69,7 @@ func join(ctx context.Context, conn net.Conn, in io.Reader) (err error) {
 func upload(conn net.Conn, in io.Reader, downloaded <-chan struct{}) error {
 	var (
 		buf  = make([]byte, 128<<10)
-		n    int
+		n    int // the reading goroutine owns n and buf until it has sent on read
 		read = make(chan error, 1)
 	)
 	for {
@@ -84,7 +84,7 @@ func upload(conn net.Conn, in io.Reader, downloaded <-chan struct{}) error {
 		case <-downloaded:
 			select {
 			case readErr = <-read:
-			case <-time.After(inputLull):
+			case <-time.After(stdinIdle):
 				return nil
 			}
 		}

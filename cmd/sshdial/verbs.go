@@ -27,7 +27,7 @@ type verb struct {
 	name, synopsis, summary string
 	letters                 string // its flags besides the common ones
 	flagHelp                string
-	least, most             int // arguments after TARGET
+	minArgs, maxArgs        int // arguments after TARGET
 	noTarget                bool
 	do                      func(context.Context, *call) error
 }
@@ -35,7 +35,7 @@ type verb struct {
 func verbs() []verb {
 	return []verb{
 		{
-			name: "stdio", synopsis: "TARGET ADDR", least: 1, most: 1, do: stdio,
+			name: "stdio", synopsis: "TARGET ADDR", minArgs: 1, maxArgs: 1, do: stdio,
 			summary: "Join stdin and stdout to host:port or a socket, as ssh -W does.",
 		},
 		{
@@ -43,7 +43,7 @@ func verbs() []verb {
 			summary: "Print the settings that apply, as ssh -G does.",
 		},
 		{
-			name: "run", synopsis: "[-t] [-A] TARGET [COMMAND...]", letters: "tTAa46BbCcDeGgIKkLmNnPqRSsVWXxY", most: math.MaxInt, do: run,
+			name: "run", synopsis: "[-t] [-A] TARGET [COMMAND...]", letters: "tTAa46BbCcDeGgIKkLmNnPqRSsVWXxY", maxArgs: math.MaxInt, do: run,
 			summary: "Run a command or a shell, and exit with its status.",
 			flagHelp: `
   -t             give it a terminal if stdin is one; -tt always, -T never
@@ -60,7 +60,7 @@ TARGET and COMMAND. Started under the name ssh, sshdial acts as run.
 `,
 		},
 		{
-			name: "forward", synopsis: "[-L spec] [-R spec] [-D spec] TARGET [-- COMMAND...]", letters: "LRDN", most: math.MaxInt, do: forward,
+			name: "forward", synopsis: "[-L spec] [-R spec] [-D spec] TARGET [-- COMMAND...]", letters: "LRDN", maxArgs: math.MaxInt, do: forward,
 			summary: "Open tunnels until a signal comes, or while a local command runs.",
 			flagHelp: `
   -L [bind:]port:host:port     listen here, connect from the server
@@ -81,7 +81,7 @@ DEST is the name that the copy gets. One that is empty, "." or ends with a slash
 `,
 		},
 		{
-			name: "doctor", synopsis: "[-json] TARGET [ADDR]", most: 1, do: doctor,
+			name: "doctor", synopsis: "[-json] TARGET [ADDR]", maxArgs: 1, do: doctor,
 			summary: "Show each stage of reaching a host, an address behind it or a libvirt URI.",
 			flagHelp: `
   -json          print the report as JSON

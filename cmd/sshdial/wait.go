@@ -22,14 +22,14 @@ func (c *call) waitForHost(ctx context.Context, d *sshdial.Dialer) error {
 
 // retry repeats try until it succeeds, until its error is not one to wait out, or until the deadline.
 // An attempt that has begun is not cut short.
-func (c *call) retry(ctx context.Context, deadline time.Time, mayPass func(error) bool, try func() error) error {
-	patience, cancel := context.WithDeadline(ctx, deadline)
+func (c *call) retry(ctx context.Context, deadline time.Time, isTransient func(error) bool, try func() error) error {
+	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	defer c.console.forgetFailures() // so that the last error is said, though it has been before
 	pauses := await.Backoff{First: 100 * time.Millisecond, Most: 2 * time.Second}
 	for {
 		err := try()
-		if err == nil || patience.Err() != nil || !mayPass(err) {
+		if err == nil || waiting.Err() != nil || !isTransient(err) {
 			return err
 		}
 		c.log().Info("will try again", "error", err)
@@ -37,7 +37,7 @@ func (c *call) retry(ctx context.Context, deadline time.Time, mayPass func(error
 		if errors.Is(err, sshdial.ErrAuth) {
 			pause = 6 * time.Second // any faster, and OpenSSH 10 would lock this address out
 		}
-		if !await.Sleep(patience, pause) {
+		if !await.Sleep(waiting, pause) {
 			return err
 		}
 	}
