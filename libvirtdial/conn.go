@@ -29,9 +29,9 @@ type daemonConn struct {
 
 	mu             sync.Mutex // guards the fields below
 	sent, received framing
-	owed           []byte // the reply to a CONNECT_CLOSE that is still unanswered
-	ended          error
-	leaving        bool // the client has asked for the end
+	closeReply     []byte // the reply to a CONNECT_CLOSE that is still unanswered
+	ended          error  // what Read returns from now on
+	closeRequested bool   // the client has asked for the end
 	closed         bool
 }
 
@@ -49,7 +49,7 @@ func (c *daemonConn) Read(p []byte) (int, error) {
 	defer c.mu.Unlock()
 	c.received.scan(p[:n], func(h header) {
 		if h.Program == remoteProgram && h.Procedure == procClose {
-			c.owed = nil
+			c.closeReply = nil
 		}
 	})
 	if !ends || c.closed {
@@ -58,8 +58,9 @@ func (c *daemonConn) Read(p []byte) (int, error) {
 	if c.ended == nil {
 		c.noteEnd(err)
 	}
-	supplied := copy(p[n:], c.owed)
-	if c.owed = c.owed[supplied:]; n+supplied > 0 {
+	supplied := copy(p[n:], c.closeReply)
+	c.closeReply = c.closeReply[supplied:]
+	if n+supplied > 0 {
 		return n + supplied, nil
 	}
 	return 0, c.ended
@@ -69,8 +70,8 @@ func (c *daemonConn) Read(p []byte) (int, error) {
 func (c *daemonConn) noteEnd(err error) {
 	_, exited := errors.AsType[*fault.ExitError](err)
 	orderly := exited || errors.Is(err, io.EOF)
-	if !orderly || !c.received.between() {
-		c.owed = nil
+	if !orderly || !c.received.atPacketBoundary() {
+		c.closeReply = nil
 	}
 	c.ended = err
 	if errors.Is(err, net.ErrClosed) { // the Dialer was closed
@@ -80,7 +81,7 @@ func (c *daemonConn) noteEnd(err error) {
 	if !orderly {
 		c.ended = loss
 	}
-	if !c.leaving {
+	if !c.closeRequested {
 		c.onLoss(loss)
 	}
 }
@@ -110,7 +111,7 @@ func (c *daemonConn) Write(p []byte) (int, error) {
 		c.sent.scan(p, func(h header) {
 			if h.Program == remoteProgram && h.Procedure == procClose && h.Type == typeCall {
 				h.Length, h.Type = headerSize, typeReply
-				c.owed, c.leaving = h.encode(), true
+				c.closeReply, c.closeRequested = h.encode(), true
 			}
 		})
 	}
@@ -122,7 +123,7 @@ func (c *daemonConn) Write(p []byte) (int, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.sent, c.owed = before, nil
+	c.sent, c.closeReply = before, nil
 	c.sent.scan(p[:n], func(header) {})
 	if !c.closed && errors.Is(c.ended, fault.ErrConnectionLost) {
 		err = c.ended
@@ -132,7 +133,7 @@ func (c *daemonConn) Write(p []byte) (int, error) {
 
 func (c *daemonConn) CloseWrite() error {
 	c.mu.Lock()
-	c.leaving = true
+	c.closeRequested = true
 	c.mu.Unlock()
 	return closeWrite(c.Conn)
 }
@@ -162,6 +163,7 @@ type framing struct {
 	body   int64 // bytes to come before the next header
 }
 
+// scan passes over the next bytes, and calls seen for each header that they complete.
 func (f *framing) scan(p []byte, seen func(header)) {
 	for len(p) > 0 {
 		skipped := min(f.body, int64(len(p)))
@@ -175,4 +177,4 @@ func (f *framing) scan(p []byte, seen func(header)) {
 	}
 }
 
-func (f *framing) between() bool { return f.filled == 0 && f.body == 0 }
+func (f *framing) atPacketBoundary() bool { return f.filled == 0 && f.body == 0 }

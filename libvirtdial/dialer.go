@@ -44,7 +44,7 @@ type Dialer struct {
 	names     setting.Names
 	ssh       *sshdial.Dialer // nil unless SSH runs in this process
 	ways      []way
-	lastWay   *atomic.Int32 // the one that worked
+	lastWay   *atomic.Int32 // the index of the one that worked
 	lastLoss  *atomic.Pointer[error]
 	life      *lifetime
 }
@@ -72,15 +72,15 @@ func New(uri string, cfg *sshdial.Config) (*Dialer, error) {
 		timeout: cmp.Or(cfg.Timeout, defaultTimeout), log: fault.RewordLog(await.GuardLog(cfg.Logger), names), names: names,
 		lastWay: new(atomic.Int32), lastLoss: new(atomic.Pointer[error]), life: newLifetime(),
 	}
-	if err := d.plan(u, cfg); err != nil {
+	if err := d.chooseWays(u, cfg); err != nil {
 		return nil, d.export(fault.At(fault.Config, d.host, err))
 	}
 	u.warnOfUnused(cfg, d.log)
 	return d, nil
 }
 
-// plan lists the ways to the daemon.
-func (d *Dialer) plan(u libvirtURI, cfg *sshdial.Config) (err error) {
+// chooseWays lists the ways to the daemon.
+func (d *Dialer) chooseWays(u libvirtURI, cfg *sshdial.Config) (err error) {
 	switch {
 	case cfg.Timeout < 0:
 		err = fault.Errorf("a negative %s has no meaning", setting.Timeout)
@@ -112,11 +112,11 @@ func (d *Dialer) DialContext(ctx context.Context) (net.Conn, error) {
 }
 
 func (d *Dialer) dial(ctx context.Context) (net.Conn, error) {
-	ctx, leave, err := d.life.enter(ctx)
+	ctx, endDial, err := d.life.beginDial(ctx)
 	if err != nil {
 		return nil, fault.At(fault.Connect, d.host, err)
 	}
-	defer leave()
+	defer endDial()
 	a := attempt{host: d.host, life: d.life}
 	if d.ssh != nil {
 		a.ssh = client.Of(d.ssh)
@@ -165,11 +165,11 @@ func (d *Dialer) RemoteURI() string { return d.remoteURI }
 // Diagnose connects afresh and reports each stage up to the first failure. The last step says which way
 // reached the daemon. Like [sshdial.Dialer.Diagnose], it changes nothing but may prompt.
 func (d *Dialer) Diagnose(ctx context.Context) sshdial.Report {
-	ctx, leave, err := d.life.enter(ctx)
+	ctx, endDial, err := d.life.beginDial(ctx)
 	if err != nil {
 		return sshdial.Report{Steps: []sshdial.Step{{Stage: fault.Connect, Host: d.host, Err: fault.At(fault.Connect, d.host, err)}}}
 	}
-	defer leave()
+	defer endDial()
 	if d.ssh == nil {
 		return d.diagnoseWithoutSSH(ctx)
 	}
@@ -201,6 +201,7 @@ func (d *Dialer) diagnoseWithoutSSH(ctx context.Context) sshdial.Report {
 	return sshdial.Report{Steps: steps}
 }
 
+// reach is Diagnose's last step: it searches from the first way, and closes the conn that it finds.
 func (d *Dialer) reach(ctx context.Context, a attempt) (detail string, _ error) {
 	conn, worked, err := d.search(ctx, a, 0)
 	if err != nil {
@@ -217,13 +218,13 @@ func (d *Dialer) SSH() *sshdial.Dialer { return d.ssh }
 // Close closes the Dialer with its conns and waits for its local programs to end.
 // Later calls fail with [net.ErrClosed].
 func (d *Dialer) Close() error {
-	d.life.end()
+	d.life.close()
 	if d.ssh != nil {
 		return d.ssh.Close()
 	}
 	return nil
 }
 
-func refusal(cause, hint string) error {
+func configError(cause, hint string) error {
 	return &fault.Error{Stage: fault.Config, Err: fault.WithMessage(cause), Hint: hint}
 }

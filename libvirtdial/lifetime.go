@@ -13,7 +13,7 @@ import (
 type lifetime struct {
 	ctx  context.Context
 	stop context.CancelFunc
-	mu   sync.Mutex
+	mu   sync.Mutex     // keeps a dial from beginning while close calls stop
 	work sync.WaitGroup // added to under mu while alive, or from within a dial
 }
 
@@ -25,24 +25,25 @@ func newLifetime() *lifetime {
 
 func closedError() error { return fault.WithMessage("the dialer is closed", net.ErrClosed) }
 
-// enter begins a dial, whose context also ends with the lifetime.
-func (l *lifetime) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
+// beginDial begins a dial, whose context also ends with the lifetime.
+func (l *lifetime) beginDial(ctx context.Context) (_ context.Context, endDial func(), _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.ctx.Err() != nil {
 		return nil, nil, closedError()
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	release := l.hold(func() { cancel(await.InternalCause(closedError())) })
+	release := l.onClose(func() { cancel(await.InternalCause(closedError())) })
 	return ctx, func() {
 		cancel(nil)
 		release()
 	}, nil
 }
 
-// hold has end call interrupt, and wait until release has been called. Only a dial may call it.
-func (l *lifetime) hold(interrupt func()) (release func()) {
-	l.work.Add(2)
+// onClose registers interrupt to be called by close, which then waits for it and for release.
+// Only a dial may call onClose, since its own count keeps close from returning meanwhile.
+func (l *lifetime) onClose(interrupt func()) (release func()) {
+	l.work.Add(2) // one for interrupt, one for release
 	stop := context.AfterFunc(l.ctx, func() {
 		defer l.work.Done()
 		interrupt()
@@ -55,32 +56,33 @@ func (l *lifetime) hold(interrupt func()) (release func()) {
 	})
 }
 
-func (l *lifetime) end() {
+// close interrupts the dials and conns, and waits for them.
+func (l *lifetime) close() {
 	l.mu.Lock()
 	l.stop()
 	l.mu.Unlock()
 	l.work.Wait()
 }
 
-// own returns conn as one that end closes.
-func (l *lifetime) own(conn net.Conn) net.Conn {
-	owned, ready := &ownedConn{Conn: conn}, make(chan struct{})
-	owned.release = l.hold(func() {
-		<-ready
-		_ = owned.Close()
+// track returns conn as one that is closed with the Dialer.
+func (l *lifetime) track(conn net.Conn) net.Conn {
+	tracked, ready := &trackedConn{Conn: conn}, make(chan struct{})
+	tracked.release = l.onClose(func() {
+		<-ready // if the Dialer is closed already, this races with the assignment of release
+		_ = tracked.Close()
 	})
 	close(ready)
-	return owned
+	return tracked
 }
 
-type ownedConn struct {
+type trackedConn struct {
 	net.Conn
 	release func()
 }
 
-func (c *ownedConn) Close() error {
+func (c *trackedConn) Close() error {
 	defer c.release()
 	return c.Conn.Close()
 }
 
-func (c *ownedConn) CloseWrite() error { return closeWrite(c.Conn) }
+func (c *trackedConn) CloseWrite() error { return closeWrite(c.Conn) }

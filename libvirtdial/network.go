@@ -78,7 +78,7 @@ func (e endpoint) connect(ctx context.Context, a attempt) (net.Conn, error) {
 		tcp.Watch(socket, e.keepAlive, keepAliveCount)
 	}
 	a.passed(fault.Connect, e.addr())
-	return a.life.own(conn), nil
+	return a.life.track(conn), nil
 }
 
 func (e endpoint) open(ctx context.Context) (net.Conn, error) {
@@ -94,7 +94,7 @@ func (e endpoint) open(ctx context.Context) (net.Conn, error) {
 
 func startTLS(ctx context.Context, a attempt, conn net.Conn, config *tls.Config) (net.Conn, error) {
 	secure := tls.Client(conn, config)
-	err := converse(ctx, conn, "shaking hands", func(net.Conn) error {
+	err := talkUntilDone(ctx, conn, "shaking hands", func(net.Conn) error {
 		if err := secure.Handshake(); err != nil {
 			return err
 		}

@@ -44,12 +44,12 @@ func (u *libvirtURI) readParams() (err error) {
 	}
 	for _, name := range []string{"name", "socket", "netcat", "command", "pkipath"} {
 		if strings.ContainsRune(u.param(name), 0) {
-			return refusal("the URI parameter "+name+" holds a NUL byte", "")
+			return configError("the URI parameter "+name+" holds a NUL byte", "")
 		}
 	}
 	for _, name := range []string{"name", "netcat"} {
 		if strings.HasPrefix(u.param(name), "-") {
-			return refusal("the URI parameter "+name+" starts with -, like an option", "")
+			return configError("the URI parameter "+name+" starts with -, like an option", "")
 		}
 	}
 	var modeErr, proxyErr error
@@ -60,9 +60,9 @@ func (u *libvirtURI) readParams() (err error) {
 	}
 	switch {
 	case u.proxy == "native" && u.param("netcat") != "":
-		return refusal("the URI has both proxy=native and netcat", "remove one of them")
+		return configError("the URI has both proxy=native and netcat", "remove one of them")
 	case u.proxy == "native" && u.param("socket") != "":
-		return refusal("the URI has both proxy=native and socket, and virt-ssh-helper may pick another daemon than that socket's", "remove one of them")
+		return configError("the URI has both proxy=native and socket, and virt-ssh-helper may pick another daemon than that socket's", "remove one of them")
 	case u.param("netcat") != "":
 		u.proxy = "netcat"
 	}

@@ -69,13 +69,13 @@ func endedEarly(err error) error {
 	return err
 }
 
-// converse runs talk until ctx ends, and closes conn unless it succeeds. It does without deadlines,
+// talkUntilDone runs talk until ctx ends, and closes conn unless it succeeds. It does without deadlines,
 // which a conn from Config.DialContext may not have.
-func converse(ctx context.Context, conn net.Conn, doing string, talk func(net.Conn) error) error {
+func talkUntilDone(ctx context.Context, conn net.Conn, doing string, talk func(net.Conn) error) error {
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	err := talk(conn)
 	if !stop() {
-		err = fmt.Errorf("%w while %s%s", await.Cause(ctx), doing, saidSoFar(conn))
+		err = fmt.Errorf("%w while %s%s", await.Cause(ctx), doing, stderrSoFar(conn))
 	}
 	if err != nil {
 		_ = conn.Close()

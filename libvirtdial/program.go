@@ -33,7 +33,7 @@ func programWays(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (_ []way, 
 			fault.Try("use +ssh without command="),
 			fault.Try("set %s if whoever writes the URI may run programs here", setting.AllowURICommand)))
 	case program == "":
-		return nil, refusal("the transport ext needs a program", "add command= to the URI")
+		return nil, configError("the transport ext needs a program", "add command= to the URI")
 	}
 	var args []string
 	if u.isSSH() {
@@ -57,8 +57,8 @@ func startProgram(life *lifetime, program string, args []string) (net.Conn, erro
 	var conn *stream.Conn
 	ready := make(chan struct{})
 	defer close(ready)
-	release := life.hold(func() {
-		<-ready
+	release := life.onClose(func() {
+		<-ready // if the Dialer is closed already, this races with the assignment of conn
 		_ = conn.Close()
 		await.Within(programGrace, conn.Done())
 		process.Stop()
@@ -67,8 +67,8 @@ func startProgram(life *lifetime, program string, args []string) (net.Conn, erro
 	return programConn{conn, process}, nil
 }
 
-// saidSoFar returns, as the end of a sentence, what a local program that has not exited has complained of.
-func saidSoFar(conn net.Conn) string {
+// stderrSoFar returns, as the end of a sentence, what a local program that has not exited has complained of.
+func stderrSoFar(conn net.Conn) string {
 	if program, ok := conn.(programConn); ok && len(program.process.Stderr()) > 0 {
 		return ": " + fault.OneLine(program.process.Stderr())
 	}
@@ -83,9 +83,12 @@ func sshArgs(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (args []string
 	if unused := whichAreSet(map[setting.API]bool{setting.Auth: len(cfg.Auth) > 0, setting.Isolated: cfg.Isolated}); unused != nil {
 		log.Warn("settings have no effect on the program in command=", "host", u.hostName(), "settings", unused)
 	}
-	r := route.Request{Config: route.Choices{KnownHosts: cfg.KnownHostsFiles, Policy: map[sshdial.HostKeyPolicy]*hostkey.Policy{
-		sshdial.HostKeyStrict: new(hostkey.Strict), sshdial.HostKeyAcceptNew: new(hostkey.AcceptNew), sshdial.HostKeyInsecureIgnore: new(hostkey.Ignore),
-	}[cfg.HostKeyPolicy]}}
+	policies := map[sshdial.HostKeyPolicy]*hostkey.Policy{
+		sshdial.HostKeyStrict:         new(hostkey.Strict),
+		sshdial.HostKeyAcceptNew:      new(hostkey.AcceptNew),
+		sshdial.HostKeyInsecureIgnore: new(hostkey.Ignore),
+	}
+	r := route.Request{Config: route.Choices{KnownHosts: cfg.KnownHostsFiles, Policy: policies[cfg.HostKeyPolicy]}}
 	if err := r.ReadParams(u.Scheme(), u.query()); err != nil {
 		return nil, err
 	}
@@ -106,7 +109,9 @@ func sshArgs(u libvirtURI, cfg *sshdial.Config, log *slog.Logger) (args []string
 	}
 	args = append(args, "-T", "-e", "none")
 	options := append(r.VirshOptions(), cfg.Options...)
-	if batch := "BatchMode=yes"; cfg.Prompt.Trust == nil && cfg.Prompt.Secret == nil && !slices.Contains(options, batch) {
+	const batch = "BatchMode=yes"
+	canAsk := cfg.Prompt.Trust != nil || cfg.Prompt.Secret != nil
+	if !canAsk && !slices.Contains(options, batch) {
 		// The program has nobody to ask, so ssh must not wait for an answer. Being last, this yields to Options.
 		options = append(options, batch)
 	}
@@ -129,7 +134,7 @@ func remoteScript(u libvirtURI) (string, error) {
 		script += netcat.Script(lacking, sockets[len(sockets)-1])
 	}
 	if script == "" {
-		return "", refusal("with command=, only "+helper+" can find a session's socket", "add socket= to the URI")
+		return "", configError("with command=, only "+helper+" can find a session's socket", "add socket= to the URI")
 	}
 	return script + "echo " + shell.Quote("the server has no usable "+lacking) + " >&2; exit 127", nil
 }

@@ -19,7 +19,7 @@ import (
 type way struct {
 	means    string // "forwarding", "virt-ssh-helper", "tls"
 	target   string // a socket or an address; may be empty
-	forwards bool
+	forwards bool   // it asks the SSH server to forward, and runs no command
 	open     func(context.Context, attempt) (net.Conn, error)
 	hint     string // for when it is the only way, and no daemon answers on it
 }
@@ -45,8 +45,8 @@ func (a attempt) passed(stage fault.Stage, detail string) {
 	}
 }
 
-// An answer is why a way failed.
-type answer struct {
+// A wayFailure is why a way failed.
+type wayFailure struct {
 	way
 	err *fault.Error
 }
@@ -61,7 +61,7 @@ func (d *Dialer) search(ctx context.Context, a attempt, first int) (net.Conn, in
 			order = append(order, i)
 		}
 	}
-	var answers []answer
+	var failures []wayFailure
 	for _, i := range order {
 		w := d.ways[i]
 		conn, err := w.try(ctx, a)
@@ -74,18 +74,20 @@ func (d *Dialer) search(ctx context.Context, a attempt, first int) (net.Conn, in
 		if a.ssh != nil && w.lostSSH(failure) {
 			return nil, 0, failure
 		}
-		if answers = append(answers, answer{w, failure}); ctx.Err() != nil {
+		failures = append(failures, wayFailure{w, failure})
+		if ctx.Err() != nil {
 			break
 		}
 	}
-	for i, failed := range answers {
+	for i, failed := range failures {
 		if failed.forwards && ctx.Err() == nil {
-			answers[i].err = fault.At(fault.Open, a.host, a.ssh.InspectSocket(ctx, failed.target, failed.err))
+			failures[i].err = fault.At(fault.Open, a.host, a.ssh.InspectSocket(ctx, failed.target, failed.err))
 		}
 	}
-	return nil, 0, unreachable(answers)
+	return nil, 0, unreachableError(failures)
 }
 
+// try opens a conn, and returns it if a daemon answers on it.
 func (w way) try(ctx context.Context, a attempt) (net.Conn, error) {
 	if ctx.Err() != nil {
 		return nil, await.Cause(ctx)
@@ -94,7 +96,7 @@ func (w way) try(ctx context.Context, a attempt) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := converse(ctx, conn, "waiting for the daemon's answer", probe); err != nil {
+	if err := talkUntilDone(ctx, conn, "waiting for the daemon's answer", probe); err != nil {
 		return nil, err
 	}
 	return conn, nil
@@ -109,30 +111,30 @@ func (w way) lostSSH(failure *fault.Error) bool {
 	return failure.Stage != fault.Open || errors.Is(failure, fault.ErrConnectionLost) || errors.Is(failure, net.ErrClosed)
 }
 
-// unreachable joins the answers into one error, which matches the causes of them all.
-func unreachable(answers []answer) error {
+// unreachableError joins the failures into one error, which matches the causes of them all.
+func unreachableError(failures []wayFailure) error {
 	var (
 		texts  []string
 		causes []error
 	)
-	for _, failed := range answers {
+	for _, failed := range failures {
 		name, text := failed.String(), failed.err.Err.Error()
 		if strings.Contains(text, failed.target) {
 			name = failed.means
 		}
 		texts, causes = append(texts, fmt.Sprintf("[%s] %s", name, text)), append(causes, failed.err.Err)
 	}
-	last := answers[len(answers)-1]
+	last := failures[len(failures)-1]
 	text := strings.Join(texts, " ")
 	slices.Reverse(causes) // Timeout goes by the first cause that can tell, and only the last way can have timed out
 	failure := &fault.Error{Stage: last.err.Stage, Host: last.err.Host, Err: fault.WithMessage("cannot reach libvirt: "+text, causes...)}
-	return fault.WithHint(failure, hintFor(answers))
+	return fault.WithHint(failure, hintFor(failures))
 }
 
-func hintFor(answers []answer) fault.Hint {
-	last := answers[len(answers)-1]
+func hintFor(failures []wayFailure) fault.Hint {
+	last := failures[len(failures)-1]
 	anyIs := func(target error, words string) bool {
-		return slices.ContainsFunc(answers, func(a answer) bool { return errors.Is(a.err, target) || a.programSaid(words) })
+		return slices.ContainsFunc(failures, func(f wayFailure) bool { return errors.Is(f.err, target) || f.stderrContains(words) })
 	}
 	try := func(remedy string) fault.Hint { return fault.Advise("", fault.Try("%s", remedy)) }
 	switch {
@@ -152,9 +154,9 @@ func hintFor(answers []answer) fault.Hint {
 	return try("check that libvirtd or the driver's daemon, such as virtqemud, is running there, and give socket= if it listens elsewhere")
 }
 
-// programSaid reports whether a program on the server, such as the helper, failed with these lower-case words.
+// stderrContains reports whether a program on the server, such as the helper, failed with these lower-case words.
 // Its standard error is all that tells why.
-func (a answer) programSaid(words string) bool {
-	exit, exited := errors.AsType[*fault.ExitError](a.err)
+func (f wayFailure) stderrContains(words string) bool {
+	exit, exited := errors.AsType[*fault.ExitError](f.err)
 	return exited && strings.Contains(strings.ToLower(string(exit.Stderr)), words)
 }

@@ -62,7 +62,7 @@ func unixWays(u libvirtURI) (ways []way) {
 			if err != nil {
 				return nil, connectFailure(ctx, fault.ExplainSocketPath(err, path))
 			}
-			return a.life.own(conn), nil
+			return a.life.track(conn), nil
 		}})
 	}
 	return ways

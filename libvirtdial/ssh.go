@@ -116,7 +116,7 @@ func findSessionSocket(ctx context.Context, server *client.Client, names []strin
 	}
 	defer conn.Close()
 	var output []byte
-	if err := converse(ctx, conn, "looking for the runtime folder", func(conn net.Conn) (err error) {
+	if err := talkUntilDone(ctx, conn, "looking for the runtime folder", func(conn net.Conn) (err error) {
 		output, err = io.ReadAll(io.LimitReader(conn, 64<<10))
 		return err
 	}); err != nil {

@@ -24,7 +24,7 @@ type libvirtURI struct {
 
 func parseURI(text string) (u libvirtURI, err error) {
 	if !strings.Contains(text, "://") {
-		return u, refusal("bad URI: it has no driver", "write driver[+transport]://[user@][host]/path, as in qemu+ssh://ann@kvm/system")
+		return u, configError("bad URI: it has no driver", "write driver[+transport]://[user@][host]/path, as in qemu+ssh://ann@kvm/system")
 	}
 	if u.URI, err = sshdial.ParseURI(text); err != nil {
 		return u, err
@@ -47,11 +47,13 @@ func parseURI(text string) (u libvirtURI, err error) {
 func (u *libvirtURI) readScheme() error {
 	var stated bool
 	u.driver, u.transport, stated = strings.Cut(u.Scheme(), "+")
+	isTransport := route.IsSSH(u.driver) || slices.Contains([]string{"unix", "tcp", "tls", "ext"}, u.driver)
+	hasNoDaemon := slices.Contains([]string{"esx", "gsx", "vpx", "hyperv"}, u.driver) || u.Path() == "/embed"
 	switch {
-	case !stated && (route.IsSSH(u.driver) || slices.Contains([]string{"unix", "tcp", "tls", "ext"}, u.driver)):
-		return refusal("the URI names a transport and no driver", "put the driver first, as in qemu+"+u.driver+"://")
-	case !stated && (slices.Contains([]string{"esx", "gsx", "vpx", "hyperv"}, u.driver) || u.Path() == "/embed"):
-		return refusal("this URI has no daemon: its driver runs inside libvirt's C library", "use a client that links that library")
+	case !stated && isTransport:
+		return configError("the URI names a transport and no driver", "put the driver first, as in qemu+"+u.driver+"://")
+	case !stated && hasNoDaemon:
+		return configError("this URI has no daemon: its driver runs inside libvirt's C library", "use a client that links that library")
 	case !stated && u.Host() == "":
 		u.transport = "unix"
 	case !stated:
@@ -59,10 +61,10 @@ func (u *libvirtURI) readScheme() error {
 	}
 	switch {
 	case u.transport == "unix" && (u.Host() != "" || u.Port() != 0):
-		return refusal("the transport unix takes no host", "write three slashes, as in qemu+unix:///system, or use +ssh for another machine")
+		return configError("the transport unix takes no host", "write three slashes, as in qemu+unix:///system, or use +ssh for another machine")
 	case u.transport == "unix", u.transport == "ext":
 	case !u.isSSH() && u.transport != "tcp" && u.transport != "tls":
-		return refusal(fmt.Sprintf("unknown transport %q", u.transport), "the known ones are ssh, libssh, libssh2, sshcmd, unix, tcp, tls and ext")
+		return configError(fmt.Sprintf("unknown transport %q", u.transport), "the known ones are ssh, libssh, libssh2, sshcmd, unix, tcp, tls and ext")
 	case u.Host() == "":
 		password, given := u.Password()
 		if u.URI = u.WithHost("localhost"); given {
@@ -131,7 +133,7 @@ func daemonQuery(text string) string {
 func (u libvirtURI) choice(name string, values ...string) (string, error) {
 	value := strings.ToLower(cmp.Or(u.param(name), values[0]))
 	if !slices.Contains(values, value) {
-		return "", refusal(fmt.Sprintf("unknown %s value %q", name, fault.Clip(value, 40)), "the known ones are "+strings.Join(values, ", "))
+		return "", configError(fmt.Sprintf("unknown %s value %q", name, fault.Clip(value, 40)), "the known ones are "+strings.Join(values, ", "))
 	}
 	return value, nil
 }
