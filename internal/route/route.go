@@ -53,7 +53,7 @@ type Choices struct {
 	Policy     *hostkey.Policy
 }
 
-func (c Choices) made() bool { return len(c.Auth) > 0 || len(c.KnownHosts) > 0 || c.Policy != nil }
+func (c Choices) anySet() bool { return len(c.Auth) > 0 || len(c.KnownHosts) > 0 || c.Policy != nil }
 
 // Hop is one SSH server on the way, with all that applies to it.
 type Hop struct {
@@ -171,7 +171,10 @@ func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Me
 		KeepAlive:    cmp.Or(r.KeepAlive, settings.ServerAliveInterval, defaultKeepAlive),
 	}
 	log := r.Log.With(slog.String("host", hop.Name))
-	hop.Auth = auth.Chain{Host: hop.Name, JumpHost: query.Jump, Explicit: r.Config.Auth, FromURI: r.URI.Auth, Order: r.Order, OrderOnly: r.OrderOnly, Settings: settings, Memory: memory, Log: log}
+	hop.Auth = auth.Chain{
+		Host: hop.Name, JumpHost: query.Jump, Settings: settings, Memory: memory, Log: log,
+		Explicit: r.Config.Auth, FromURI: r.URI.Auth, Order: r.Order, OrderOnly: r.OrderOnly,
+	}
 	if slices.ContainsFunc(r.URI.Auth, auth.Source.IsPresentFile) {
 		// keyfile= is ssh -i, which takes the place of the default keys if it is there.
 		settings.IdentityFiles = slices.DeleteFunc(settings.IdentityFiles, func(id sshconfig.Identity) bool { return id.Origin.Line == 0 })
@@ -182,14 +185,22 @@ func (r Request) hop(ctx context.Context, query sshconfig.Query, memory *auth.Me
 	case settings.BatchMode:
 		hop.Silence = "BatchMode is on"
 	}
-	// A master has checked the host and logged in by its own rules, which would bypass these.
-	if !r.Config.made() && !r.URI.made() && r.Pins.Empty() && !r.limitsMethods() && !r.OwnDialer && !sshconfig.SetsTrust(query.Options) {
+	if r.mayUseMaster() {
 		hop.ControlPath = settings.ControlPath
 	}
 	r.warnOfUnused(log)
 	hop.HostKeys, err = r.checker(settings, log)
 	hop.HostKeys.JumpHost = query.Jump
 	return hop, err
+}
+
+// mayUseMaster reports whether a ControlMaster can serve. It has checked the host and logged in by its own rules,
+// so it must not when the caller has said how to do either, or how to connect.
+func (r Request) mayUseMaster() bool {
+	if r.Config.anySet() || r.URI.anySet() || sshconfig.SetsTrust(r.Options) {
+		return false
+	}
+	return r.Pins.Empty() && !r.limitsMethods() && !r.OwnDialer
 }
 
 // forJumpHost drops what belongs to the destination alone.

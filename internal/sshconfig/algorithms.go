@@ -185,7 +185,7 @@ func (e *evaluator) noAlgorithmError(kind algorithmKind) error {
 	if kind.known.lacksSome(e.text(kind.name)) {
 		err, hint = fault.NeedsSystemSSH(err), hint.Or(fault.TrySystemSSH())
 	}
-	return fault.WithHint(fault.At(fault.Config, "", e.blame(kind.name, err)), hint)
+	return fault.WithHint(fault.At(fault.Config, "", e.errorFor(kind.name, err)), hint)
 }
 
 // avoidMACs keeps only the ciphers that need no MAC, if there are any. MACs are still offered, since some

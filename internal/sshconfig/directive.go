@@ -78,8 +78,8 @@ func lineEnd(start []byte) byte {
 	return '\n'
 }
 
-// checked is what scan gives, for directives that have been parsed already.
-func checked(directives []directive) iter.Seq2[directive, error] {
+// directivesOf is what scan gives, for directives that have been parsed already.
+func directivesOf(directives []directive) iter.Seq2[directive, error] {
 	return func(yield func(directive, error) bool) {
 		for _, d := range directives {
 			if !yield(d, nil) {

@@ -12,7 +12,7 @@ func (s *Settings) Dump() string { return s.dump }
 
 // dump runs after the fill steps, which have reported whatever cannot be expanded.
 func (e *evaluator) dump(s *Settings, t tokens) string {
-	lines := e.spellings(s, t)
+	lines := e.specialLines(s, t)
 	var out strings.Builder
 	names := []string{"Host", "User", "HostName", "Port"}
 	for _, k := range keywords() {
@@ -39,8 +39,8 @@ func (e *evaluator) dump(s *Settings, t tokens) string {
 	return out.String()
 }
 
-// spellings returns the lines of each keyword that does not print as its value.
-func (e *evaluator) spellings(s *Settings, t tokens) map[string][]string {
+// specialLines returns the lines of each keyword that does not print as its value.
+func (e *evaluator) specialLines(s *Settings, t tokens) map[string][]string {
 	files := func(paths []string) []string { return []string{cmp.Or(strings.Join(paths, " "), "none")} }
 	identityAgent, _ := t.path(e.text("IdentityAgent"))
 	forwardedAgent, _ := t.path(e.text(forwardedSocket))
@@ -48,7 +48,7 @@ func (e *evaluator) spellings(s *Settings, t tokens) map[string][]string {
 	lines := map[string][]string{
 		"Host":               {e.query.Host},
 		"User":               {s.User},
-		"ProxyJump":          {spellJumps(e.text("ProxyJump"))},
+		"ProxyJump":          {formatJumps(e.text("ProxyJump"))},
 		"ProxyCommand":       {e.unlessNone("ProxyCommand")},
 		"ControlPath":        {s.ControlPath},
 		"RekeyLimit":         {e.text("RekeyLimit") + " " + strconv.Itoa(e.number(rekeyTime))},
@@ -81,20 +81,20 @@ func (e *evaluator) spellings(s *Settings, t tokens) map[string][]string {
 	}
 	specs, _ := e.forwardSpecs(t)
 	for _, f := range specs {
-		name, text := f.spell()
+		name, text := f.format()
 		lines[name] = append(lines[name], text)
 	}
 	return lines
 }
 
-func (f forwardSpec) spell() (name, text string) {
+func (f forwardSpec) format() (name, text string) {
 	switch proxy := f.isProxy(); {
 	case f.remote && proxy:
-		return "RemoteForward", f.listen.spell() + " [socks]:0"
+		return "RemoteForward", f.listen.format() + " [socks]:0"
 	case f.remote:
-		return "RemoteForward", f.listen.spell() + " " + f.target.spell()
+		return "RemoteForward", f.listen.format() + " " + f.target.format()
 	case proxy:
-		return "DynamicForward", f.listen.spell()
+		return "DynamicForward", f.listen.format()
 	}
-	return "LocalForward", f.listen.spell() + " " + f.target.spell()
+	return "LocalForward", f.listen.format() + " " + f.target.format()
 }

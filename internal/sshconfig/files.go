@@ -41,10 +41,11 @@ const (
 	systemFile
 )
 
+// A scope is how a file came to be read.
 type scope struct {
-	role  role
-	depth int
-	inert bool // included by a block that does not apply: checked, but nothing in it matches
+	role     role
+	depth    int
+	inactive bool // included by a block that does not apply: checked, but nothing in it matches
 }
 
 // isGuarded reports whether the file is refused when others can change it.
@@ -58,6 +59,7 @@ type file struct {
 	directives iter.Seq2[directive, error]
 }
 
+// readTop reads a file that no other includes. A default one that cannot be read is skipped, as ssh skips it.
 func (e *evaluator) readTop(ctx context.Context, path string, in scope) error {
 	err := e.read(ctx, path, in)
 	if isUnreadable(err) && in.role != namedFile {
@@ -101,7 +103,7 @@ func (e *evaluator) read(ctx context.Context, path string, in scope) error {
 }
 
 func (e *evaluator) walkFile(ctx context.Context, f *file, in scope) error {
-	if err := e.spend(f.size); err != nil {
+	if err := e.useBudget(f.size); err != nil {
 		return err
 	}
 	return e.walk(ctx, f.directives, in)
@@ -122,13 +124,13 @@ func (e *evaluator) keep(path string, r io.Reader) (*file, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.directives = checked(directives)
+		f.directives = directivesOf(directives)
 	}
 	e.files[path] = f
 	return f, nil
 }
 
-func (e *evaluator) spend(size int64) error {
+func (e *evaluator) useBudget(size int64) error {
 	if e.budget -= size; e.budget < 0 {
 		return errTooLarge
 	}
@@ -165,7 +167,7 @@ func (e *evaluator) include(ctx context.Context, d directive, in scope) error {
 		} else if err != nil {
 			return err
 		}
-		if err := e.spend(includeCost * int64(1+len(paths))); err != nil {
+		if err := e.useBudget(includeCost * int64(1+len(paths))); err != nil {
 			return err
 		}
 		for _, path := range paths {
@@ -215,7 +217,7 @@ func (e *evaluator) findIncluded(ctx context.Context, word string, from role) ([
 		g.dir = e.userDir()
 	}
 	if _, seen := e.globs[g]; !seen && g.dir != "" {
-		e.globs[g], err = g.find(func(paths int) error { return cmp.Or(context.Cause(ctx), e.spend(includeCost*int64(paths))) })
+		e.globs[g], err = g.find(func(paths int) error { return cmp.Or(context.Cause(ctx), e.useBudget(includeCost*int64(paths))) })
 	}
 	return e.globs[g], err
 }

@@ -16,7 +16,7 @@ const minRekeyBytes = 32 << 10
 // settings turns the values into Settings, now that every token is known.
 func (e *evaluator) settings() (*Settings, error) {
 	if e.query.Jump {
-		e.offer("ClearAllForwardings", Origin{}, "yes")
+		e.setIfUnset("ClearAllForwardings", Origin{}, "yes")
 	}
 	s := e.plainSettings()
 	if err := e.fillUser(s); err != nil {
@@ -103,8 +103,8 @@ func (e *evaluator) authMethods() []string {
 	return methods
 }
 
-// blame places an error at the line that set a keyword.
-func (e *evaluator) blame(name string, err error) error { return errorAt(e.origin(name), name, err) }
+// errorFor places an error at the line that set a keyword.
+func (e *evaluator) errorFor(name string, err error) error { return errorAt(e.origin(name), name, err) }
 
 func (e *evaluator) fillUser(s *Settings) (err error) {
 	s.User = e.userSoFar()
@@ -116,17 +116,17 @@ func (e *evaluator) fillUser(s *Settings) (err error) {
 	}
 	t := e.tokensFor(s.HostName, "", cmp.Or(s.HostKeyAlias, e.query.Host)).only("dhijkLlnpu")
 	if s.User, err = (expander{tokens: t, variables: true}).expand(s.User); err != nil {
-		return e.blame("User", err)
+		return e.errorFor("User", err)
 	}
 	if strings.ContainsFunc(s.User, unicode.IsControl) {
-		return e.blame("User", errors.New("the name holds a control character"))
+		return e.errorFor("User", errors.New("the name holds a control character"))
 	}
 	return nil
 }
 
 func (e *evaluator) fillRoute(s *Settings, t tokens) (err error) {
 	if s.ConnectionAttempts == 0 {
-		return e.blame("ConnectionAttempts", errors.New("it must be at least 1"))
+		return e.errorFor("ConnectionAttempts", errors.New("it must be at least 1"))
 	}
 	x := expander{tokens: t.only("hknpr")}
 	s.ProxyJump, _ = parseJumps(e.text("ProxyJump"))
@@ -134,18 +134,18 @@ func (e *evaluator) fillRoute(s *Settings, t tokens) (err error) {
 		jump := &s.ProxyJump[i]
 		for _, name := range []*string{&jump.User, &jump.Host} {
 			if *name, err = x.expand(*name); err != nil {
-				return e.blame("ProxyJump", err)
+				return e.errorFor("ProxyJump", err)
 			}
 		}
 		s.ProxyUseFdpass = false
 	}
 	if err := checkJumps(s.ProxyJump); err != nil {
-		return e.blame("ProxyJump", err)
+		return e.errorFor("ProxyJump", err)
 	}
 	x.shell = newProxyLine()
 	if s.ProxyCommand, err = x.expand(e.unlessNone("ProxyCommand")); err != nil {
-		return e.blame("ProxyCommand", err)
+		return e.errorFor("ProxyCommand", err)
 	}
 	s.ControlPath, err = t.path(e.unlessNone("ControlPath"))
-	return e.blame("ControlPath", err)
+	return e.errorFor("ControlPath", err)
 }

@@ -41,7 +41,7 @@ func (e *evaluator) paths(name string, expand func(string) (string, error), defa
 	for _, word := range e.wordsUnlessNone(name) {
 		path, err := expand(word)
 		if err != nil {
-			return nil, e.blame(name, err)
+			return nil, e.errorFor(name, err)
 		}
 		paths = append(paths, path)
 	}
@@ -64,7 +64,7 @@ func (e *evaluator) fillKnownHostsCommand(s *Settings, t tokens) error {
 	}
 	words, err := splitWords(e.text(name), false)
 	if err != nil {
-		return e.blame(name, err)
+		return e.errorFor(name, err)
 	}
 	origin := e.origin(name)
 	s.KnownHostsCommand = func(reason, host, keyType, fingerprint, key string) ([]string, error) {
@@ -119,7 +119,7 @@ func (e *evaluator) keyFiles(name string, t tokens) ([]Identity, error) {
 func (e *evaluator) fillAgents(s *Settings, t tokens) error {
 	socket, err := t.path(e.text("IdentityAgent"))
 	if err != nil {
-		return e.blame("IdentityAgent", err)
+		return e.errorFor("IdentityAgent", err)
 	}
 	if s.IdentityAgent = findAgent(socket); !e.has("IdentityAgent") && !e.query.Isolated {
 		s.IdentityAgent = DefaultAgent()

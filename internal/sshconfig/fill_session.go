@@ -10,7 +10,7 @@ import (
 
 func (e *evaluator) fillSession(s *Settings, t tokens) (err error) {
 	if s.RemoteCommand, err = (expander{tokens: t}).expand(e.unlessNone("RemoteCommand")); err != nil {
-		return e.blame("RemoteCommand", err)
+		return e.errorFor("RemoteCommand", err)
 	}
 	set, err := e.setEnv(t)
 	if err != nil {
@@ -34,7 +34,7 @@ func (e *evaluator) setEnv(t tokens) ([]string, error) {
 		name, text, _ := strings.Cut(word, "=")
 		text, err := expander{tokens: t, variables: true}.expand(text)
 		if err != nil {
-			return nil, e.blame("SetEnv", err)
+			return nil, e.errorFor("SetEnv", err)
 		}
 		set = append(set, name+"="+text)
 	}

@@ -130,8 +130,8 @@ func (at endpoint) address() string {
 	return cmp.Or(at.path, net.JoinHostPort(at.host, strconv.Itoa(at.port)))
 }
 
-// spell writes an endpoint as ssh -G does.
-func (at endpoint) spell() string {
+// format writes an endpoint as ssh -G does.
+func (at endpoint) format() string {
 	if at.hasHost {
 		return fmt.Sprintf("[%s]:%d", at.host, at.port)
 	}

@@ -38,7 +38,7 @@ func FuzzConfig(f *testing.F) {
 			}
 		}
 		e := m.newEvaluator(Query{Host: "kvm", File: "config"})
-		e.files["config"] = &file{directives: checked(directives)}
+		e.files["config"] = &file{directives: directivesOf(directives)}
 		s, err := e.run(t.Context())
 		if err != nil {
 			_ = requireConfigError(t, err)

@@ -14,14 +14,14 @@ type resolver interface {
 	LookupCNAME(ctx context.Context, host string) (string, error)
 }
 
-// settleHostName fixes the name to connect to. The final pass cannot change it, or how it was found.
-func (e *evaluator) settleHostName(ctx context.Context) error {
+// resolveHostName fixes the name to connect to. The final pass cannot change it, or how it was found.
+func (e *evaluator) resolveHostName(ctx context.Context) error {
 	host, err := e.hostNameSoFar()
 	if err != nil {
 		return err
 	}
 	for _, name := range []string{"CanonicalizeHostname", "CanonicalizeMaxDots", "CanonicalizeFallbackLocal"} {
-		e.offer(name, Origin{}, e.words(name)...)
+		e.setIfUnset(name, Origin{}, e.words(name)...)
 	}
 	addr, numeric := parseAddress(host)
 	family := e.text("AddressFamily")

@@ -100,8 +100,8 @@ func userOfURI(userinfo string) string {
 	return user
 }
 
-// spellJumps writes a ProxyJump as ssh -G does, which rewrites the last host only.
-func spellJumps(text string) string {
+// formatJumps writes a ProxyJump as ssh -G does, which rewrites the last host only.
+func formatJumps(text string) string {
 	jumps, _ := parseJumps(text)
 	if len(jumps) == 0 {
 		return ""

@@ -12,13 +12,13 @@ const (
 )
 
 type keyword struct {
-	name    string
-	aliases string // old and vendor names, between spaces
-	support support
-	syntax  syntax
-	preset  string // the default; for an unsupported keyword, the value that asks for nothing
-	quiet   bool   // a login that works loses nothing by it, so ignoring it is logged at debug level only
-	note    string // for the docs and the log
+	name         string
+	aliases      string // old and vendor names, between spaces
+	support      support
+	syntax       syntax
+	defaultValue string // the default; for an unsupported keyword, the value that asks for nothing
+	quiet        bool   // a login that works loses nothing by it, so ignoring it is logged at debug level only
+	note         string // for the docs and the log
 }
 
 // keywords is every keyword of OpenSSH 10.5, of its past, and of the Debian, Fedora and Apple builds.
@@ -34,25 +34,25 @@ func keywords() []keyword {
 		{name: "RefuseConnection", syntax: word},
 
 		{name: "HostName", syntax: name},
-		{name: "Port", syntax: one(portNumber), preset: "22"},
+		{name: "Port", syntax: one(portNumber), defaultValue: "22"},
 		{name: "User", syntax: name},
-		{name: "CanonicalizeHostname", syntax: choice("true|yes", "false|no", "always"), preset: "false"},
-		{name: "CanonicalDomains", syntax: listOrNone(domain), preset: "none"},
-		{name: "CanonicalizeFallbackLocal", syntax: yesOrNo, preset: "yes"},
-		{name: "CanonicalizeMaxDots", syntax: one(count), preset: "1"},
-		{name: "CanonicalizePermittedCNAMEs", syntax: listOrNone(cnameRule), preset: "none"},
+		{name: "CanonicalizeHostname", syntax: choice("true|yes", "false|no", "always"), defaultValue: "false"},
+		{name: "CanonicalDomains", syntax: listOrNone(domain), defaultValue: "none"},
+		{name: "CanonicalizeFallbackLocal", syntax: yesOrNo, defaultValue: "yes"},
+		{name: "CanonicalizeMaxDots", syntax: one(count), defaultValue: "1"},
+		{name: "CanonicalizePermittedCNAMEs", syntax: listOrNone(cnameRule), defaultValue: "none"},
 
-		{name: "AddressFamily", syntax: choice("any", "inet", "inet6"), preset: "any"},
+		{name: "AddressFamily", syntax: choice("any", "inet", "inet6"), defaultValue: "any"},
 		{name: "BindAddress", syntax: word},
 		{name: "BindInterface", syntax: word},
-		{name: "ConnectTimeout", syntax: interval, preset: "none"},
-		{name: "ConnectionAttempts", syntax: one(count), preset: "1"},
-		{name: "TCPKeepAlive", aliases: "KeepAlive", syntax: yesOrNo, preset: "yes"},
-		{name: "ServerAliveInterval", aliases: "ProtocolKeepAlives SetupTimeOut", syntax: interval, preset: "0"},
-		{name: "ServerAliveCountMax", syntax: one(count), preset: "3"},
+		{name: "ConnectTimeout", syntax: interval, defaultValue: "none"},
+		{name: "ConnectionAttempts", syntax: one(count), defaultValue: "1"},
+		{name: "TCPKeepAlive", aliases: "KeepAlive", syntax: yesOrNo, defaultValue: "yes"},
+		{name: "ServerAliveInterval", aliases: "ProtocolKeepAlives SetupTimeOut", syntax: interval, defaultValue: "0"},
+		{name: "ServerAliveCountMax", syntax: one(count), defaultValue: "3"},
 		{name: "ProxyJump", syntax: jumpList},
 		{name: "ProxyCommand", syntax: restOfLine},
-		{name: "ProxyUseFdpass", syntax: yesOrNo, preset: "no"},
+		{name: "ProxyUseFdpass", syntax: yesOrNo, defaultValue: "no"},
 		{name: "ControlPath", syntax: word},
 
 		{name: "KexAlgorithms", syntax: one(algorithmList)},
@@ -61,52 +61,52 @@ func keywords() []keyword {
 		{name: "HostKeyAlgorithms", syntax: one(algorithmList)},
 		{name: "PubkeyAcceptedAlgorithms", aliases: "PubkeyAcceptedKeyTypes", syntax: one(algorithmList)},
 		{name: "CASignatureAlgorithms", syntax: one(algorithmList)},
-		{name: "RequiredRSASize", aliases: "RSAMinSize", syntax: one(count), preset: "1024"},
-		{name: "RekeyLimit", syntax: rekeyLimit, preset: "0", note: "a time limit is a warning"},
+		{name: "RequiredRSASize", aliases: "RSAMinSize", syntax: one(count), defaultValue: "1024"},
+		{name: "RekeyLimit", syntax: rekeyLimit, defaultValue: "0", note: "a time limit is a warning"},
 
-		{name: "StrictHostKeyChecking", syntax: choice("true|yes", "false|no|off", "ask", "accept-new"), preset: "ask"},
+		{name: "StrictHostKeyChecking", syntax: choice("true|yes", "false|no|off", "ask", "accept-new"), defaultValue: "ask"},
 		{name: "UserKnownHostsFile", syntax: listOrNone(verbatim)},
 		{name: "GlobalKnownHostsFile", syntax: listOrNone(verbatim)},
 		{name: "HostKeyAlias", syntax: word},
-		{name: "HashKnownHosts", syntax: yesOrNo, preset: "no"},
-		{name: "CheckHostIP", syntax: yesOrNo, preset: "no"},
-		{name: "NoHostAuthenticationForLocalhost", syntax: yesOrNo, preset: "no"},
-		{name: "RevokedHostKeys", syntax: listOrNone(verbatim), preset: "none"},
+		{name: "HashKnownHosts", syntax: yesOrNo, defaultValue: "no"},
+		{name: "CheckHostIP", syntax: yesOrNo, defaultValue: "no"},
+		{name: "NoHostAuthenticationForLocalhost", syntax: yesOrNo, defaultValue: "no"},
+		{name: "RevokedHostKeys", syntax: listOrNone(verbatim), defaultValue: "none"},
 		{name: "KnownHostsCommand", syntax: restOfLine},
 
-		{name: "BatchMode", syntax: yesOrNo, preset: "no"},
+		{name: "BatchMode", syntax: yesOrNo, defaultValue: "no"},
 		{name: "PreferredAuthentications", syntax: word},
 		{
-			name: "PubkeyAuthentication", aliases: "DSAAuthentication", preset: "true",
+			name: "PubkeyAuthentication", aliases: "DSAAuthentication", defaultValue: "true",
 			syntax: choice("true|yes", "false|no", "unbound", "host-bound"), note: "host-bound is logged and acts as yes",
 		},
-		{name: "PasswordAuthentication", syntax: yesOrNo, preset: "yes"},
+		{name: "PasswordAuthentication", syntax: yesOrNo, defaultValue: "yes"},
 		{
-			name: "KbdInteractiveAuthentication", syntax: yesOrNo, preset: "yes",
+			name: "KbdInteractiveAuthentication", syntax: yesOrNo, defaultValue: "yes",
 			aliases: "ChallengeResponseAuthentication SKeyAuthentication TISAuthentication",
 		},
-		{name: "NumberOfPasswordPrompts", syntax: one(count), preset: "3"},
+		{name: "NumberOfPasswordPrompts", syntax: one(count), defaultValue: "3"},
 		{name: "IdentityFile", aliases: "IdentityFile2", syntax: word},
 		{name: "CertificateFile", syntax: word},
-		{name: "IdentitiesOnly", syntax: yesOrNo, preset: "no"},
+		{name: "IdentitiesOnly", syntax: yesOrNo, defaultValue: "no"},
 		{name: "IdentityAgent", syntax: one(agentSocket)},
 
-		{name: "ForwardAgent", syntax: yesNoOrSocket, preset: "no"},
+		{name: "ForwardAgent", syntax: yesNoOrSocket, defaultValue: "no"},
 		{name: "SendEnv", syntax: list(variablePattern)},
 		{name: "SetEnv", syntax: assignments},
 		{name: "RemoteCommand", syntax: restOfLine},
-		{name: "RequestTTY", syntax: choice("true|yes", "false|no", "force", "auto"), preset: "auto"},
-		{name: "SessionType", syntax: choice("none", "subsystem", "default"), preset: "default"},
-		{name: "StdinNull", syntax: yesOrNo, preset: "no"},
-		{name: "LogLevel", syntax: logLevel, preset: "INFO"},
+		{name: "RequestTTY", syntax: choice("true|yes", "false|no", "force", "auto"), defaultValue: "auto"},
+		{name: "SessionType", syntax: choice("none", "subsystem", "default"), defaultValue: "default"},
+		{name: "StdinNull", syntax: yesOrNo, defaultValue: "no"},
+		{name: "LogLevel", syntax: logLevel, defaultValue: "INFO"},
 
 		{name: "LocalForward", syntax: forwardSyntax('L')},
 		{name: "RemoteForward", syntax: forwardSyntax('R')},
 		{name: "DynamicForward", syntax: forwardSyntax('D')},
-		{name: "ClearAllForwardings", syntax: yesOrNo, preset: "no"},
-		{name: "GatewayPorts", syntax: yesOrNo, preset: "no"},
-		{name: "PermitRemoteOpen", syntax: permittedTargets, preset: "any"},
-		{name: "StreamLocalBindUnlink", syntax: yesOrNo, preset: "no"},
+		{name: "ClearAllForwardings", syntax: yesOrNo, defaultValue: "no"},
+		{name: "GatewayPorts", syntax: yesOrNo, defaultValue: "no"},
+		{name: "PermitRemoteOpen", syntax: permittedTargets, defaultValue: "any"},
+		{name: "StreamLocalBindUnlink", syntax: yesOrNo, defaultValue: "no"},
 	}
 	for _, k := range unsupportedKeywords() {
 		k.support = unsupported
@@ -127,26 +127,26 @@ func unsupportedKeywords() []keyword {
 		useTheAgent = "load such keys into an agent"
 	)
 	return []keyword{
-		{name: "ChannelTimeout", syntax: listOrNone(channelTimeout), preset: "none", note: "idle channels stay open"},
-		{name: "AddKeysToAgent", preset: "no", quiet: true, note: "keys are never added to the agent"},
-		{name: "Compression", preset: "no", quiet: true, note: "x/crypto has no compression"},
-		{name: "FingerprintHash", preset: "sha256", quiet: true, note: "fingerprints are SHA-256"},
-		{name: "ForwardX11", preset: "no", quiet: true, note: "there is no X11 forwarding"},
-		{name: "GSSAPIAuthentication", preset: "no", quiet: true, note: noGSSAPI},
-		{name: "GSSAPIKeyExchange", preset: "no", quiet: true, note: noGSSAPI},
-		{name: "HostbasedAuthentication", preset: "no", quiet: true, note: "x/crypto has no host-based login"},
-		{name: "IPQoS", preset: "none", quiet: true, note: "packets are not marked"},
+		{name: "ChannelTimeout", syntax: listOrNone(channelTimeout), defaultValue: "none", note: "idle channels stay open"},
+		{name: "AddKeysToAgent", defaultValue: "no", quiet: true, note: "keys are never added to the agent"},
+		{name: "Compression", defaultValue: "no", quiet: true, note: "x/crypto has no compression"},
+		{name: "FingerprintHash", defaultValue: "sha256", quiet: true, note: "fingerprints are SHA-256"},
+		{name: "ForwardX11", defaultValue: "no", quiet: true, note: "there is no X11 forwarding"},
+		{name: "GSSAPIAuthentication", defaultValue: "no", quiet: true, note: noGSSAPI},
+		{name: "GSSAPIKeyExchange", defaultValue: "no", quiet: true, note: noGSSAPI},
+		{name: "HostbasedAuthentication", defaultValue: "no", quiet: true, note: "x/crypto has no host-based login"},
+		{name: "IPQoS", defaultValue: "none", quiet: true, note: "packets are not marked"},
 		{name: "KbdInteractiveDevices", note: "the server picks the device"},
 		{name: "LocalCommand", note: "it is never run"},
-		{name: "ObscureKeystrokeTiming", preset: "no", note: "keystrokes are sent as they come"},
-		{name: "PKCS11Provider", aliases: "SmartcardDevice", preset: "none", quiet: true, note: useTheAgent},
-		{name: "SecurityKeyProvider", preset: "internal", quiet: true, note: useTheAgent},
-		{name: "StreamLocalBindMask", preset: "0177", note: "sockets are for their owner alone"},
-		{name: "Tunnel", preset: "no", note: "there is no tun device forwarding"},
-		{name: "UpdateHostKeys", preset: "no", quiet: true, note: "a server's further keys are not learned"},
-		{name: "UseKeychain", preset: "no", quiet: true, note: useTheAgent},
-		{name: "VerifyHostKeyDNS", preset: "no", note: "SSHFP records are not read, so the key must be known"},
-		{name: "VersionAddendum", preset: "none", note: "the version line is fixed"},
+		{name: "ObscureKeystrokeTiming", defaultValue: "no", note: "keystrokes are sent as they come"},
+		{name: "PKCS11Provider", aliases: "SmartcardDevice", defaultValue: "none", quiet: true, note: useTheAgent},
+		{name: "SecurityKeyProvider", defaultValue: "internal", quiet: true, note: useTheAgent},
+		{name: "StreamLocalBindMask", defaultValue: "0177", note: "sockets are for their owner alone"},
+		{name: "Tunnel", defaultValue: "no", note: "there is no tun device forwarding"},
+		{name: "UpdateHostKeys", defaultValue: "no", quiet: true, note: "a server's further keys are not learned"},
+		{name: "UseKeychain", defaultValue: "no", quiet: true, note: useTheAgent},
+		{name: "VerifyHostKeyDNS", defaultValue: "no", note: "SSHFP records are not read, so the key must be known"},
+		{name: "VersionAddendum", defaultValue: "none", note: "the version line is fixed"},
 	}
 }
 

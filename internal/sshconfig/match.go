@@ -69,12 +69,12 @@ func (c criterion) check(stated bool) error {
 	return nil
 }
 
-// opensBlock reports whether the block under a Host or Match line applies.
-func (e *evaluator) opensBlock(ctx context.Context, d directive, inert bool) (bool, error) {
+// blockApplies reports whether the block under a Host or Match line applies.
+func (e *evaluator) blockApplies(ctx context.Context, d directive, inactive bool) (bool, error) {
 	if d.keyword.name == "Host" {
-		return !inert && matchHost(d.words, e.host), nil
+		return !inactive && matchHost(d.words, e.host), nil
 	}
-	applies := !inert
+	applies := !inactive
 	for _, c := range d.criteria {
 		// Even a block that cannot apply asks for the final pass.
 		e.wantFinal = e.wantFinal || c.name == "final" && !c.negated

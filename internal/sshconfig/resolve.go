@@ -35,8 +35,8 @@ type evaluator struct {
 	local localNames
 
 	host      string // what Host lines match: as typed, then in the final pass the HostName
-	final     bool
-	wantFinal bool
+	final     bool   // this is the second pass over the files
+	wantFinal bool   // a Match final has asked for that pass
 
 	unsupported []string // for Settings.Unsupported
 
@@ -78,7 +78,7 @@ func (m machine) newEvaluator(q Query) *evaluator {
 }
 
 func (e *evaluator) run(ctx context.Context) (*Settings, error) {
-	for _, step := range []func(context.Context) error{e.applyQuery, e.readFiles, e.settleHostName, e.finalPass, e.noteUnsupported} {
+	for _, step := range []func(context.Context) error{e.applyQuery, e.readFiles, e.resolveHostName, e.finalPass, e.noteUnsupported} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -98,24 +98,24 @@ func checkNames(user, host string) error {
 
 func (e *evaluator) applyQuery(ctx context.Context) error {
 	if e.query.User != "" {
-		e.offer("User", Origin{}, e.query.User)
+		e.setIfUnset("User", Origin{}, e.query.User)
 	}
 	if e.query.Port != 0 {
-		e.offer("Port", Origin{}, strconv.Itoa(e.query.Port))
+		e.setIfUnset("Port", Origin{}, strconv.Itoa(e.query.Port))
 	}
 	if e.query.Jump {
-		e.offer("SessionType", Origin{}, "none")
-		e.offer("RequestTTY", Origin{}, "false")
+		e.setIfUnset("SessionType", Origin{}, "none")
+		e.setIfUnset("RequestTTY", Origin{}, "false")
 	}
 	options, err := e.index.parseOptions(e.query.Options)
 	if err != nil {
 		return err
 	}
-	if err := e.walk(ctx, checked(options), scope{}); err != nil {
+	if err := e.walk(ctx, directivesOf(options), scope{}); err != nil {
 		return err
 	}
 	// As in ssh, a file is trusted with any name, and an option is not.
-	return e.blame("User", shell.CheckUser(e.text("User")))
+	return e.errorFor("User", shell.CheckUser(e.text("User")))
 }
 
 // readFiles makes one pass over the files.
@@ -149,7 +149,7 @@ func (e *evaluator) finalPass(ctx context.Context) error {
 
 // walk applies the directives of one file that hold for the host.
 func (e *evaluator) walk(ctx context.Context, directives iter.Seq2[directive, error], in scope) error {
-	active := !in.inert
+	active := !in.inactive
 	for d, err := range directives {
 		if ctx.Err() != nil {
 			return configError(fmt.Errorf("reading ssh_config: %w", context.Cause(ctx)), "")
@@ -163,11 +163,11 @@ func (e *evaluator) walk(ctx context.Context, directives iter.Seq2[directive, er
 				e.warnOnce(ctx, d, "ignoring an unknown ssh_config keyword", func() string { return suggestKeyword(d.written) })
 			}
 		case d.keyword.name == "Host", d.keyword.name == "Match":
-			if active, err = e.opensBlock(ctx, d, in.inert); active {
+			if active, err = e.blockApplies(ctx, d, in.inactive); active {
 				e.log.DebugContext(ctx, "applying ssh_config block", "at", d.origin.String(), "host", e.host)
 			}
 		case d.keyword.name == "Include":
-			err = e.include(ctx, d, scope{role: in.role, depth: in.depth + 1, inert: !active})
+			err = e.include(ctx, d, scope{role: in.role, depth: in.depth + 1, inactive: !active})
 		case !active:
 		case d.keyword.name == "RefuseConnection":
 			err = errors.New(d.words[0])

@@ -10,8 +10,8 @@ import (
 
 // shellLine follows the quoting of one command line as it is written, so that a value can be put in as text.
 type shellLine interface {
-	// saw is told each byte of the line's own text.
-	saw(c byte)
+	// advance is told each byte of the line's own text.
+	advance(c byte)
 	appendValue(line []byte, value string) []byte
 }
 
@@ -48,17 +48,22 @@ func (l *shLine) innermost() byte {
 	return l.open[len(l.open)-1]
 }
 
-func (l *shLine) saw(c byte) {
-	switch inner := l.innermost(); {
+func (l *shLine) advance(c byte) {
+	inner := l.innermost()
+	closes := inner == '(' && c == ')' || inner == c && strings.IndexByte("'\"`", c) >= 0
+	opensCommand := c == '`' || c == '(' && l.previous == '$' // also within double quotes
+	opensGroup := inner != '"' && strings.IndexByte(`"'(`, c) >= 0
+	switch {
 	case l.escaping:
 		l.escaping, c = false, 0
-	case inner == '(' && c == ')', inner == c && strings.IndexByte("'\"`", c) >= 0:
+	case closes:
 		l.open = l.open[:len(l.open)-1]
 		l.backquoted = l.backquoted && c != '`'
 	case inner == '\'':
+		// Nothing else is special within single quotes.
 	case c == '\\':
 		l.escaping = true
-	case c == '`', c == '(' && l.previous == '$', inner != '"' && strings.IndexByte(`"'(`, c) >= 0:
+	case opensCommand, opensGroup:
 		l.open = append(l.open, c)
 		l.backquoted = l.backquoted || c == '`'
 	}
@@ -91,7 +96,7 @@ type windowsLine struct {
 	quoted  bool
 }
 
-func (l *windowsLine) saw(c byte) { l.quoted = l.quoted != (c == '"') }
+func (l *windowsLine) advance(c byte) { l.quoted = l.quoted != (c == '"') }
 
 // appendValue puts each % outside the quotes, since cmd.exe expands %NAME% inside them.
 // It drops double quotes, which cmd.exe cannot carry and no Windows name holds.

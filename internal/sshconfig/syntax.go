@@ -31,48 +31,48 @@ func invalid(word, want string) error {
 }
 
 // one is the syntax of a single word.
-func one(spell func(string) (string, error)) syntax {
+func one(format func(string) (string, error)) syntax {
 	return func(a arguments) ([]string, error) {
 		if len(a.words) > 1 {
 			return nil, errors.New("it takes one value; quote a value that holds spaces")
 		}
-		return each(spell)(a)
+		return each(format)(a)
 	}
 }
 
 // each is the syntax of one or more words.
-func each(spell func(string) (string, error)) syntax {
+func each(format func(string) (string, error)) syntax {
 	return func(a arguments) ([]string, error) {
 		if len(a.words) == 0 || slices.Contains(a.words, "") {
 			return nil, errNoValue
 		}
-		spelled := make([]string, len(a.words))
+		formatted := make([]string, len(a.words))
 		for i, word := range a.words {
 			var err error
-			if spelled[i], err = spell(word); err != nil {
+			if formatted[i], err = format(word); err != nil {
 				return nil, err
 			}
 		}
-		return spelled, nil
+		return formatted, nil
 	}
 }
 
 // list is each for a keyword whose line may hold nothing but a comment.
-func list(spell func(string) (string, error)) syntax {
+func list(format func(string) (string, error)) syntax {
 	return func(a arguments) ([]string, error) {
 		if len(a.words) == 0 {
 			return nil, nil
 		}
-		return each(spell)(a)
+		return each(format)(a)
 	}
 }
 
 // listOrNone is list for a keyword that takes "none" in place of its words.
-func listOrNone(spell func(string) (string, error)) syntax {
+func listOrNone(format func(string) (string, error)) syntax {
 	return func(a arguments) ([]string, error) {
 		switch {
 		case !slices.ContainsFunc(a.words, isNone):
-			return list(spell)(a)
+			return list(format)(a)
 		case len(a.words) > 1:
 			return nil, errors.New("none must stand alone")
 		}

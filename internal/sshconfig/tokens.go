@@ -89,7 +89,7 @@ func (x expander) expand(text string) (string, error) {
 			out = x.shell.appendValue(out, value)
 		case x.shell != nil:
 			for _, c := range []byte(value) {
-				x.shell.saw(c)
+				x.shell.advance(c)
 			}
 			fallthrough
 		default:

@@ -13,17 +13,17 @@ import (
 // system's file may set it for every host, and an option could not lift it for a jump host.
 func (e *evaluator) noteUnsupported(ctx context.Context) error {
 	if e.number(rekeyTime) > 0 {
-		e.drop(ctx, keyword{name: "RekeyLimit", note: "keys are renewed by size, and not by time"}, e.origin(rekeyTime))
+		e.noteIgnored(ctx, keyword{name: "RekeyLimit", note: "keys are renewed by size, and not by time"}, e.origin(rekeyTime))
 	}
 	if name := "PubkeyAuthentication"; e.text(name) == "host-bound" {
-		e.drop(ctx, keyword{name: name, note: "x/crypto has no host-bound login"}, e.origin(name))
+		e.noteIgnored(ctx, keyword{name: name, note: "x/crypto has no host-bound login"}, e.origin(name))
 	}
 	if name := "PreferredAuthentications"; strings.Contains(e.text(name), "gssapi") || strings.Contains(e.text(name), "hostbased") {
-		e.drop(ctx, keyword{name: name, quiet: true, note: "there is no GSSAPI or host-based login"}, e.origin(name))
+		e.noteIgnored(ctx, keyword{name: name, quiet: true, note: "there is no GSSAPI or host-based login"}, e.origin(name))
 	}
 	for _, k := range unsupportedKeywords() {
 		if e.asksFor(k) {
-			e.drop(ctx, k, e.origin(k.name))
+			e.noteIgnored(ctx, k, e.origin(k.name))
 		}
 	}
 	return nil
@@ -35,10 +35,10 @@ func (e *evaluator) asksFor(k keyword) bool {
 		return slices.ContainsFunc(e.wordsUnlessNone(k.name), limitsOurChannels)
 	}
 	text := lower(e.text(k.name))
-	return e.has(k.name) && text != k.preset && text != "false"
+	return e.has(k.name) && text != k.defaultValue && text != "false"
 }
 
-func (e *evaluator) drop(ctx context.Context, k keyword, at Origin) {
+func (e *evaluator) noteIgnored(ctx context.Context, k keyword, at Origin) {
 	e.unsupported = append(e.unsupported, k.name)
 	if e.query.ForSSH {
 		return

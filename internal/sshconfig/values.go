@@ -49,23 +49,23 @@ func (v *values) apply(d directive) error {
 		v.forwards = append(v.forwards, d)
 	case "ProxyJump":
 		if !v.has("ProxyCommand") {
-			v.offer(name, d.origin, word)
+			v.setIfUnset(name, d.origin, word)
 		}
 	case "ProxyCommand":
 		if v.unlessNone("ProxyJump") == "" { // ProxyJump none leaves room for a command, though not the reverse
-			v.offer(name, d.origin, word)
+			v.setIfUnset(name, d.origin, word)
 		}
 	case "RekeyLimit":
-		v.offer(name, d.origin, word)
-		v.offer(rekeyTime, d.origin, d.words[1:]...)
+		v.setIfUnset(name, d.origin, word)
+		v.setIfUnset(rekeyTime, d.origin, d.words[1:]...)
 	case "ForwardAgent":
 		if word != "yes" && word != "no" {
-			v.offer(forwardedSocket, d.origin, word)
+			v.setIfUnset(forwardedSocket, d.origin, word)
 			word = "yes"
 		}
-		v.offer(name, d.origin, word)
+		v.setIfUnset(name, d.origin, word)
 	default:
-		v.offer(name, d.origin, d.words...)
+		v.setIfUnset(name, d.origin, d.words...)
 	}
 	return nil
 }
@@ -91,8 +91,8 @@ func (v *values) add(name, word string, origin Origin, limit int) error {
 	return nil
 }
 
-// offer sets a keyword that has no value yet.
-func (v *values) offer(name string, origin Origin, words ...string) {
+// setIfUnset sets a keyword that has no value yet.
+func (v *values) setIfUnset(name string, origin Origin, words ...string) {
 	if !v.has(name) && len(words) > 0 {
 		v.first[name] = value{words, origin}
 	}
@@ -111,7 +111,7 @@ func (v *values) words(name string) []string {
 		return set.words
 	}
 	if k := v.index[lower(name)]; k != nil {
-		return strings.Fields(k.preset)
+		return strings.Fields(k.defaultValue)
 	}
 	return nil
 }

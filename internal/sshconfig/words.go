@@ -42,7 +42,7 @@ func cutWord(text string) (word, rest string, err error) {
 	var quote byte
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
-		case c == '\\' && i+1 < len(text) && (strings.IndexByte(`'"\`, text[i+1]) >= 0 || quote == 0 && text[i+1] == ' '):
+		case c == '\\' && i+1 < len(text) && isEscapable(text[i+1], quote != 0):
 			i++
 			out = append(out, text[i])
 		case quote == 0 && (c == ' ' || c == '\t'):
@@ -59,6 +59,11 @@ func cutWord(text string) (word, rest string, err error) {
 		return "", "", errors.New("a quote is not closed")
 	}
 	return string(out), "", nil
+}
+
+// isEscapable reports whether a backslash before c is an escape, and not text.
+func isEscapable(c byte, inQuotes bool) bool {
+	return c == '\'' || c == '"' || c == '\\' || c == ' ' && !inQuotes
 }
 
 func isSpecial(c byte) bool { return c == ' ' || c == '\t' || c == '"' || c == '\'' || c == '\\' }
