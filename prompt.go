@@ -28,8 +28,6 @@ type Prompt struct {
 type HostKey struct {
 	Host string // as known_hosts will name it: host, or [host]:port
 	Key  ssh.PublicKey
-
-	silence string // why the terminal must not be used, if it must not
 }
 
 // Question is a request for a secret.
@@ -40,8 +38,6 @@ type Question struct {
 	File string // the key file that a passphrase is for; else empty
 	Text string // the words to show, with control characters other than line breaks escaped
 	Echo bool   // whether the answer may be shown as it is typed
-
-	silence string // as in HostKey
 }
 
 // QuestionKind says what a Question asks for, and so who will see the answer.
@@ -66,8 +62,8 @@ func TerminalPrompt() Prompt {
 }
 
 func confirmOnTerminal(ctx context.Context, k HostKey) (bool, error) {
-	if k.silence != "" {
-		return false, silenced(k.silence)
+	if err := checkSilence(ctx); err != nil {
+		return false, err
 	}
 	fingerprint := ssh.FingerprintSHA256(k.Key)
 	return tty.Confirm(ctx, fmt.Sprintf(
@@ -76,8 +72,8 @@ func confirmOnTerminal(ctx context.Context, k HostKey) (bool, error) {
 }
 
 func askOnTerminal(ctx context.Context, q Question) (string, error) {
-	if q.silence != "" {
-		return "", silenced(q.silence)
+	if err := checkSilence(ctx); err != nil {
+		return "", err
 	}
 	if q.Kind == AskChallenge {
 		// The server chose the words, so it must not be able to pass for a local question.
@@ -86,8 +82,17 @@ func askOnTerminal(ctx context.Context, q Question) (string, error) {
 	return tty.Ask(ctx, q.Text, q.Echo)
 }
 
-// silenced returns the terminal's answer under BatchMode and no_tty.
-func silenced(reason string) error { return fmt.Errorf("%w: %s", fault.ErrCannotAsk, reason) }
+// silenceKey holds the reason why the terminal must not be used, or "". It travels in the context and not in
+// the question, since a program may stand between the login and TerminalPrompt, and ask a question of its own.
+type silenceKey struct{}
+
+// checkSilence returns the terminal's answer under BatchMode and no_tty, and else nil.
+func checkSilence(ctx context.Context) error {
+	if reason, _ := ctx.Value(silenceKey{}).(string); reason != "" {
+		return fmt.Errorf("%w: %s", fault.ErrCannotAsk, reason)
+	}
+	return nil
+}
 
 // loginOptions returns the Options with which a login asks p.
 func (p Prompt) loginOptions() login.Options {
@@ -95,12 +100,13 @@ func (p Prompt) loginOptions() login.Options {
 	options := login.Options{TakeTurn: tty.WithTurn}
 	if p.Trust != nil {
 		options.Trust = func(ctx context.Context, name string, key ssh.PublicKey, silence string) (bool, error) {
-			return p.Trust(ctx, HostKey{Host: name, Key: key, silence: silence})
+			return p.Trust(context.WithValue(ctx, silenceKey{}, silence), HostKey{Host: name, Key: key})
 		}
 	}
 	if p.Secret != nil {
 		options.Secret = func(ctx context.Context, q auth.Question) (string, error) {
-			return p.Secret(ctx, Question{Kind: QuestionKind(q.Kind), User: q.User, Host: q.Host, File: q.File, Text: q.Text, Echo: q.Echo, silence: q.Silence})
+			ctx = context.WithValue(ctx, silenceKey{}, q.Silence)
+			return p.Secret(ctx, Question{Kind: QuestionKind(q.Kind), User: q.User, Host: q.Host, File: q.File, Text: q.Text, Echo: q.Echo})
 		}
 	}
 	return options
