@@ -15,6 +15,11 @@ import (
 
 // These conversions need the same fields, with none hidden, as a literal without keys does.
 var (
+	_ = sshdial.Error(struct {
+		Stage      sshdial.Stage
+		Host, Hint string
+		Err        error
+	}{})
 	_ = sshdial.HostKey(struct {
 		Host string
 		Key  ssh.PublicKey

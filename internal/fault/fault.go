@@ -39,13 +39,12 @@ var (
 var ErrCannotAsk = errors.New("cannot ask")
 
 // Error says what failed, on which host, why, and what to do next.
+// It has no hidden field, since that would break a program's literals without keys.
 type Error struct {
 	Stage Stage  // how far the attempt came
 	Host  string // the hop that failed
 	Hint  string // what to do next; may be empty
 	Err   error  // the cause
-
-	advice *Hint // what Hint was worded from, if it names settings; a pointer keeps Error comparable
 }
 
 // Prefix begins the text of every Error.

@@ -67,24 +67,56 @@ func nameSettings(args []any, names setting.Names) (named []any, allOffered bool
 }
 
 // WithHint returns a copy of e whose Hint is h, under Go's names until Reword gives it the program's.
+// h travels in Err, so code that changes Err afterwards must wrap it.
 func WithHint(e *Error, h Hint) *Error {
 	hinted := *e
-	hinted.Hint, hinted.advice = h.Text(nil), &h
+	hinted.Hint = h.Text(nil)
+	if e.Err != nil {
+		hinted.Err = &advisedError{e.Err, h}
+	}
 	return &hinted
 }
+
+// An advisedError reads as its cause, and holds the hint that was given for it as data.
+type advisedError struct {
+	error
+	hint Hint
+}
+
+func (e *advisedError) Unwrap() error { return e.error }
 
 // Hinted returns an Error with a cause and a hint. At gives it a stage and a host.
 func Hinted(err error, h Hint) *Error { return WithHint(&Error{Err: err}, h) }
 
 // HintOf returns e's hint as data. Use it to pass a hint on to another Error, since the string cannot be reworded.
 func HintOf(e *Error) Hint {
-	switch {
-	case e.advice != nil && e.advice.Text(nil) == e.Hint: // else the field has been assigned since
-		return *e.advice
-	case e.Hint == "":
+	if e.Hint == "" {
 		return Hint{}
 	}
+	if h, found := findHint(e.Err, e.Hint); found {
+		return h
+	}
 	return Advise("", Try("%s", e.Hint))
+}
+
+// findHint returns the hint among err's causes that reads as text. Any other has been replaced, or is another Error's.
+//
+//nolint:errorlint // this walks the tree itself, one node at a time
+func findHint(err error, text string) (_ Hint, found bool) {
+	if e, ok := err.(*advisedError); ok && e.hint.Text(nil) == text {
+		return e.hint, true
+	}
+	switch e := err.(type) {
+	case interface{ Unwrap() error }:
+		return findHint(e.Unwrap(), text)
+	case interface{ Unwrap() []error }:
+		for _, cause := range e.Unwrap() {
+			if h, found := findHint(cause, text); found {
+				return h, true
+			}
+		}
+	}
+	return Hint{}, false
 }
 
 // Errorf is fmt.Errorf for a cause that names a setting. Reword replaces each argument that is a

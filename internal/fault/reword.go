@@ -41,10 +41,13 @@ func reword(err error, names setting.Names) (changed bool, _ error) {
 	switch e := err.(type) {
 	case *Error:
 		changed, cause := reword(e.Err, names)
-		if !changed && e.advice == nil {
+		if !changed {
 			return false, err
 		}
 		return true, &Error{Stage: e.Stage, Host: e.Host, Hint: HintOf(e).Text(names), Err: cause}
+	case *advisedError: // it is dropped, which makes the new words final
+		_, cause := reword(e.error, names)
+		return true, cause
 	case *net.OpError:
 		op := *e
 		if changed, op.Err = reword(e.Err, names); changed {

@@ -62,6 +62,17 @@ func TestRewordLeavesOtherErrorsAndAssignedHintsAlone(t *testing.T) {
 	assert.EqualError(t, fault.Reword(e, setting.Names{}), "sshdial: login refused; wait")
 }
 
+func TestAHintIsRewordedAfterItsCauseHasBeenWrapped(t *testing.T) {
+	e, other := refusedKey(), fault.Hinted(io.EOF, fault.Advise("", fault.Try("raise %s", setting.Timeout)))
+	e.Err = fmt.Errorf("%w, and %w", other.Err, fault.Permanent(e.Err))
+
+	got := fault.Reword(e, setting.Names{"Auth": "private_key"})
+
+	require.EqualError(t, got, "sshdial: EOF, and login refused; no key: give one with private_key")
+	assert.ErrorIs(t, got, fault.ErrAuth)
+	assert.True(t, fault.IsPermanent(got))
+}
+
 func TestALogIsRewordedToo(t *testing.T) {
 	var out bytes.Buffer
 	log := fault.RewordLog(slog.New(slog.NewTextHandler(&out, nil)), setting.Names{"Auth": "private_key"})
