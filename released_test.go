@@ -8,6 +8,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sshdial/sshdial"
+	"github.com/sshdial/sshdial/internal/rig"
 	"github.com/sshdial/sshdial/sshtest"
 )
 
@@ -30,6 +31,30 @@ var (
 		Echo                   bool
 	}{})
 )
+
+// The released provider rewords hints by their text, and so may the programs that were copied from it.
+func TestHintsKeepThePhrasesThatAReleasedProgramReplaces(t *testing.T) {
+	t.Parallel()
+	server := sshtest.NewServer(t, &sshtest.Config{DenyForwarding: true})
+	passwords := rig.StartSSHD(t, rig.SSHDConfig{Password: "secret", Lines: []string{"PubkeyAuthentication no"}})
+	noKey, noPin := server.ClientConfig(), server.ClientConfig()
+	noKey.Auth, noPin.HostKeys = nil, nil
+	keys := startSSHD(t)
+	encrypted := trusting(keys, sshdial.Key(keys.Key.Encrypted(t, "secret").PEM))
+	_, denied := newDialer(t, server.URI(), server.ClientConfig()).Dial("tcp", server.Addr())
+
+	for phrase, err := range map[string]error{
+		"(WaitReady waits for a host that is booting)":                                  connect(t, rig.ClosedPort(t), noKey),
+		"Config.Auth, keyfile= or IdentityFile":                                         connect(t, server.URI(), noKey),
+		"sshdial.Password or Prompt.Secret":                                             connect(t, passwords.URI(), trusting(&passwords.Host)),
+		"give the passphrase with Auth.WithPassphrase or Prompt.Secret, or ":            connect(t, keys.URI(), encrypted),
+		"pin it in Config.HostKeys":                                                     connect(t, server.URI(), noPin),
+		", or trust new hosts with HostKeyAcceptNew (StrictHostKeyChecking accept-new)": connect(t, server.URI(), noPin),
+		", or set Config.CommandFallback to go through socat or nc":                     denied,
+	} {
+		assert.ErrorContains(t, err, phrase)
+	}
+}
 
 func TestBatchModeSilencesTheTerminalForAQuestionThatTheProgramRewords(t *testing.T) {
 	t.Parallel()

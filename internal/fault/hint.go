@@ -3,7 +3,6 @@ package fault
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sshdial/sshdial/internal/setting"
 )
@@ -20,11 +19,15 @@ type Hint struct {
 type Remedy struct {
 	format string
 	args   []any
+	aside  bool
 }
 
 // Try returns a Remedy, formatted as by fmt.Sprintf. It is left out of a hint when an argument
 // is a setting.Setting that the program does not offer.
-func Try(format string, args ...any) Remedy { return Remedy{format, args} }
+func Try(format string, args ...any) Remedy { return Remedy{format: format, args: args} }
+
+// Aside is Try for a remedy that stands in brackets after the one before it.
+func Aside(format string, args ...any) Remedy { return Remedy{format: format, args: args, aside: true} }
 
 // Advise returns the Hint for a cause, which may be empty, and its remedies.
 func Advise(cause string, remedies ...Remedy) Hint { return Hint{Cause: cause, Remedies: remedies} }
@@ -37,13 +40,18 @@ func (h Hint) Or(remedies ...Remedy) Hint {
 
 // Text words the hint for a program.
 func (h Hint) Text(names setting.Names) string {
-	var remedies []string
+	var remedies string
 	for _, r := range h.Remedies {
-		if args, offered := nameSettings(r.args, names); offered {
-			remedies = append(remedies, fmt.Sprintf(r.format, args...))
+		args, offered := nameSettings(r.args, names)
+		switch text := fmt.Sprintf(r.format, args...); {
+		case !offered:
+		case r.aside && remedies != "":
+			remedies += " (" + text + ")"
+		default:
+			remedies = joinParts(remedies, ", or ", text)
 		}
 	}
-	return joinParts(h.Cause, ": ", joinParts(h.First, ", then ", strings.Join(remedies, ", or ")))
+	return joinParts(h.Cause, ": ", joinParts(h.First, ", then ", remedies))
 }
 
 // joinParts puts a separator between two parts, unless one is empty.

@@ -37,6 +37,13 @@ func TestAHintNamesOnlyWhatTheProgramOffers(t *testing.T) {
 	}
 }
 
+func TestAnAsideStandsInBracketsUnlessItIsAlone(t *testing.T) {
+	hint := fault.Advise("", fault.Try("set %s", setting.Timeout), fault.Aside("%s waits", setting.WaitReady), fault.Try("give up"))
+	assert.Equal(t, "set Config.Timeout (WaitReady waits), or give up", hint.Text(nil))
+	assert.Equal(t, "set -t, or give up", hint.Text(setting.Names{"Timeout": "-t"}))
+	assert.Equal(t, "--wait waits, or give up", hint.Text(setting.Names{"WaitReady": "--wait"}))
+}
+
 func TestRewordReachesWrappedErrorsAndKeepsWhatTheyMatch(t *testing.T) {
 	cause := fault.Errorf("%s\tand %s clash: %w", setting.HostKeys, setting.Timeout, io.ErrClosedPipe)
 	err := &net.OpError{Op: "dial", Err: fmt.Errorf("first %w, then %w", fault.Permanent(cause), refusedKey())}

@@ -70,7 +70,7 @@ func (h *handshake) explainInterruption(ctx context.Context) error {
 		}
 		e.Err = fmt.Errorf("%w%s", e.Err, h.transport.ProxyWords())
 	case fault.Auth:
-		e = fault.WithHint(e, fault.Advise("the server, the agent or a signer did not answer in time", fault.Try("see which with %s at debug level", setting.Logger)))
+		e = fault.WithHint(e, fault.Advise("the server, the agent or a signer did not answer in time", fault.Try("%s shows which", setting.Logger)))
 	}
 	if !errors.Is(e, context.DeadlineExceeded) {
 		e.Hint = ""

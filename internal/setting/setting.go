@@ -37,7 +37,7 @@ const (
 	CommandFallback API = "Config.CommandFallback"
 	AllowURICommand API = "Config.AllowURICommand"
 	DialContext     API = "Config.DialContext"
-	Logger          API = "Config.Logger"
+	Logger          API = "a Logger at debug level"
 	SystemSSH       API = "Config.SystemSSH"
 	OnEvent         API = "Config.OnEvent"
 	Agent           API = "sshdial.Agent"
