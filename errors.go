@@ -2,17 +2,24 @@ package sshdial
 
 import "github.com/sshdial/sshdial/internal/fault"
 
-// Stage is a step on the way to a working connection. It is a string type, whose values are the constants below.
+// Stage is a step on the way to a working connection. It is a string type, with these values:
+//
+//	StageConfig    = "config"    // reading the URI, the Config and ssh_config
+//	StageConnect   = "connect"   // reaching the server, or staying connected to it
+//	StageHandshake = "handshake" // the greeting and the key exchange
+//	StageHostKey   = "hostkey"   // deciding whether to trust the server
+//	StageAuth      = "auth"      // logging in
+//	StageOpen      = "open"      // opening a conn, a listener or a command
 type Stage = fault.Stage
 
-// The stages, in the order in which a dial passes them at each hop.
+// The stages, in the order in which a dial passes them at each hop. [Stage] says what each covers.
 const (
-	StageConfig    Stage = "config"    // reading the URI, the Config and ssh_config
-	StageConnect   Stage = "connect"   // reaching the server, or staying connected to it
-	StageHandshake Stage = "handshake" // the greeting and the key exchange
-	StageHostKey   Stage = "hostkey"   // deciding whether to trust the server
-	StageAuth      Stage = "auth"      // logging in
-	StageOpen      Stage = "open"      // opening a conn, a listener or a command
+	StageConfig    Stage = "config"
+	StageConnect   Stage = "connect"
+	StageHandshake Stage = "handshake"
+	StageHostKey   Stage = "hostkey"
+	StageAuth      Stage = "auth"
+	StageOpen      Stage = "open"
 )
 
 // Error is why a call failed. Its text is one line that holds the host, the cause and the hint,
@@ -25,7 +32,8 @@ const (
 //	Err   error  // the cause
 type Error = fault.Error
 
-// ExitError reports a remote command that did not succeed. It has these fields:
+// ExitError reports a remote command that did not succeed. *ExitError is an error; find it with [errors.As].
+// It has these fields:
 //
 //	Status int    // the exit status; 128 plus the number of a common signal; else -1
 //	Signal string // the signal that ended it, such as "TERM"; else empty

@@ -27,15 +27,15 @@ type EventKind int
 
 const (
 	// EventConnecting begins the login to one hop. EventConnected or EventFailed ends it.
-	EventConnecting = EventKind(event.Connecting)
+	EventConnecting EventKind = iota
 	// EventBanner has the words that the server shows before a login.
-	EventBanner = EventKind(event.Banner)
+	EventBanner
 	// EventConnected has Key, and the server's version in Text. Both are unset where ssh has done the login.
-	EventConnected = EventKind(event.Connected)
+	EventConnected
 	// EventFailed has the error of a login. It also comes by itself, as when ssh_config cannot be read.
-	EventFailed = EventKind(event.Failed)
+	EventFailed
 	// EventLost says that a connection broke. Closing one is no loss.
-	EventLost = EventKind(event.Lost)
+	EventLost
 )
 
 // String returns "connecting", "banner", "connected", "failed" or "lost".
