@@ -160,7 +160,7 @@ func (d *Dialer) Shutdown(ctx context.Context) error { return d.export(d.client(
 
 // Hop is one SSH server on the way to a destination.
 type Hop struct {
-	Name string // as errors name it: the host as it was given, with its port unless that is 22
+	Host string // as errors and events name it: as it was given, with its port unless that is 22
 	User string // who logs in there
 	Addr string // the host:port that is connected to
 }
@@ -171,7 +171,7 @@ func (d *Dialer) Route(ctx context.Context) ([]Hop, error) {
 	resolved, err := d.client().Route(ctx)
 	var hops []Hop
 	for _, hop := range resolved {
-		hops = append(hops, Hop{Name: hop.Name, User: hop.Settings.User, Addr: hop.Addr()})
+		hops = append(hops, Hop{Host: hop.Name, User: hop.Settings.User, Addr: hop.Addr()})
 	}
 	return hops, d.export(err)
 }

@@ -310,5 +310,5 @@ func TestRouteListsTheHopsWithoutConnecting(t *testing.T) {
 	d := newDialer(t, "db", fromConfig(t, "Host db", "ProxyJump ops@gate:2222", "HostName db.internal", "User ann"))
 	hops, err := d.Route(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []sshdial.Hop{{Name: "gate:2222", User: "ops", Addr: "gate:2222"}, {Name: "db", User: "ann", Addr: "db.internal:22"}}, hops)
+	assert.Equal(t, []sshdial.Hop{{Host: "gate:2222", User: "ops", Addr: "gate:2222"}, {Host: "db", User: "ann", Addr: "db.internal:22"}}, hops)
 }
