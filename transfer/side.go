@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"sync"
@@ -156,10 +157,14 @@ func (s *side) retry(ctx context.Context, attempt func(again bool) (*session, er
 			successes, losses, pauses = now, 0, newPauses()
 		}
 		losses++
-		if losses >= mostLosses || losses >= mostDeaths && !errors.Is(on.err(), fault.ErrConnectionLost) {
+		switch {
+		case losses >= mostDeaths && !errors.Is(on.err(), fault.ErrConnectionLost):
 			return on.err()
-		}
-		if losses >= mostDeaths {
+		case losses >= mostLosses:
+			failure := fault.At(fault.Connect, "", on.err())
+			failure.Err = fmt.Errorf("gave up after %d losses in a row with no progress: %w", losses, failure.Err)
+			return failure
+		case losses >= mostDeaths:
 			await.Sleep(ctx, pauses.Next())
 		}
 	}

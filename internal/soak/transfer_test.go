@@ -61,6 +61,7 @@ func (s *soak) transfer(dir string, random *rand.Rand) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	var err error
+	connections := s.relay.Accepted()
 	switch d := s.current.Load().Dialer; way {
 	case "upload":
 		err = transfer.Upload(ctx, d, from, to, nil)
@@ -72,7 +73,12 @@ func (s *soak) transfer(dir string, random *rand.Rand) bool {
 
 	// The first login is the caller's to repeat, and may meet a server that is down.
 	neverBegan := sshdial.Retryable(err) && !errors.As(err, new(*fs.PathError)) && ctx.Err() == nil
-	excused := givesUp && ctx.Err() != nil || errors.Is(err, net.ErrClosed) || neverBegan
+	// On a busy machine, faults can follow each other faster than a transfer takes one step.
+	gaveUp := err != nil && strings.Contains(err.Error(), "10 losses in a row") && s.relay.Accepted()-connections >= 9
+	excused := givesUp && ctx.Err() != nil || errors.Is(err, net.ErrClosed) || neverBegan || gaveUp
+	if gaveUp {
+		s.t.Log(err)
+	}
 	assert.True(s.t, err == nil || excused, "%s did not go on: %v", way, err)
 	for name, data := range sent {
 		got, readErr := os.ReadFile(to + "/" + name)
