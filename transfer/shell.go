@@ -166,10 +166,11 @@ func (d shellDisk) setAttributes(name string, mode fs.FileMode, modified time.Ti
 	return d.do("chmod %s %[2]s && touch -c -t %s %[2]s", octal(mode), operand(name), modified.UTC().Format("200601021504.05"))
 }
 
-// rename keeps mv from moving the file into a folder, or through a link to one.
+// rename keeps mv from moving the file into a folder, or through a link to one. It also removes a link that
+// leads nowhere, since BusyBox's mv gives up on one that it cannot follow. Without -l, so does its ls.
 func (d shellDisk) rename(from, to string, _ bool) error {
-	return d.do(`if [ -d %[2]s ]; then [ -L %[2]s ] || { echo mv: Is a directory >&2; return 1; }; `+
-		`ls -d %[1]s >/dev/null && rm -f %[2]s || return; fi; mv -f %[1]s %[2]s </dev/null`, operand(from), operand(to))
+	return d.do(`if [ -L %[2]s ]; then if [ -d %[2]s ] || [ ! -e %[2]s ]; then ls -ld %[1]s >/dev/null && rm -f %[2]s || return; fi; `+
+		`elif [ -d %[2]s ]; then echo mv: Is a directory >&2; return 1; fi; mv -f %[1]s %[2]s </dev/null`, operand(from), operand(to))
 }
 
 // A shellFile is opened anew by each request.

@@ -3,6 +3,7 @@
 package transfer_test
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -163,6 +164,18 @@ func TestALinkIsFollowedAsTheSourceAndReplacedAsTheDestination(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, fs.FileMode(0o755), info.Mode(), "setuid is dropped")
 		})
+	})
+}
+
+func TestALinkIsReplacedWhereverItOrItsSuccessorLeads(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, host *rig.Host) {
+		d := dial(t, host)
+		for _, c := range []struct{ before, after string }{{"link", "."}, {".", "nowhere"}} {
+			from, to := t.TempDir(), t.TempDir()
+			require.NoError(t, errors.Join(os.Symlink(c.before, to+"/link"), os.Symlink(c.after, from+"/link")))
+			assert.NoError(t, transfer.Upload(t.Context(), d, from, to, nil))
+			assert.Equal(t, snapshot(t, from), snapshot(t, to))
+		}
 	})
 }
 
