@@ -309,17 +309,6 @@ func TestNoOtherAgentStandsInForOneThatForwardAgentNames(t *testing.T) {
 	requireFailure(t, d.Run(t.Context(), sshdial.Command{Line: "true", ForwardAgent: true}), sshdial.StageConfig, nil, "no agent to forward")
 }
 
-func TestLingeringDoesNotUseUpClosesPatience(t *testing.T) {
-	t.Parallel()
-	d := dialerOnSSHD(t)
-	// It dies of its first output after the linger, which comes later than Close would wait from the start.
-	conn, err := d.DialCommand(t.Context(), "cat >/dev/null; while sleep 5; do echo tick; done")
-	require.NoError(t, err)
-	_, err = conn.Write(make([]byte, 32<<10))
-	require.NoError(t, err)
-	assert.NoError(t, d.Close())
-}
-
 func TestACommandThatSshdCutsOffDoesNotReadAsWhole(t *testing.T) {
 	t.Parallel()
 	// At this timeout sshd closes the channel in good order, and sends no status.

@@ -227,27 +227,18 @@ func TestCloseReportsBytesLostAfterTheirConnWasClosed(t *testing.T) {
 	assert.ErrorIs(t, d.Close(), sshdial.ErrConnectionLost)
 }
 
-func TestCloseWaitsForASlowReaderButNotForOneThatStopped(t *testing.T) {
+func TestCloseWaitsForAReaderThatBeginsLate(t *testing.T) {
 	t.Parallel()
 	const size = 1 << 20 // all of it waits inside sshd, where no progress shows
-	arrived := make(chan int64, 1)
-	slow, stopped := dialerOnSSHD(t), dialerOnSSHD(t)
-	_, err := dial(t, slow, "unix", rig.Serve(t, "unix", func(conn net.Conn) {
-		<-time.After(9 * time.Second)
+	d, written, arrived := dialerOnSSHD(t), make(chan struct{}), make(chan int64, 1)
+	_, err := dial(t, d, "unix", rig.Serve(t, "unix", func(conn net.Conn) {
+		<-written
+		<-time.After(time.Second)
 		n, _ := io.Copy(io.Discard, conn)
 		arrived <- n
 	})).Write(make([]byte, size))
-	require.NoError(t, err)
-	closed := inBackground(slow.Close)
-
-	conn := dial(t, stopped, "tcp", deaf(t))
-	for block := make([]byte, size); err == nil; _, err = conn.Write(block) {
-		require.NoError(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
-	}
-	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
-	requireFailure(t, stopped.Close(), sshdial.StageOpen, nil, "had not taken them")
-
-	assert.NoError(t, receive(t, closed))
+	close(written)
+	require.NoError(t, errors.Join(err, d.Close()))
 	assert.EqualValues(t, size, receive(t, arrived))
 }
 

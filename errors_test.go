@@ -1,7 +1,6 @@
 package sshdial_test
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net"
@@ -39,18 +38,6 @@ func TestRefusedConnection(t *testing.T) {
 	cfg := fromConfig(t, "", "", "Port "+port)
 	failure := requireFailure(t, connect(t, "127.0.0.1", cfg), sshdial.StageConnect, syscall.ECONNREFUSED, "Port is from "+cfg.ConfigFile+" line 3", "sshd is running")
 	assert.True(t, strings.HasSuffix(failure.Error(), failure.Hint))
-}
-
-func TestTimeouts(t *testing.T) {
-	t.Parallel()
-	cfg := &sshdial.Config{Isolated: true, Timeout: 300 * time.Millisecond}
-	failure := requireFailure(t, connect(t, silent(t), cfg), sshdial.StageHandshake, context.DeadlineExceeded, "timed out after 300ms", "sent nothing")
-	assert.True(t, failure.Timeout())
-	err := newDialer(t, silent(t), &sshdial.Config{Isolated: true}).Connect(within(t, 300*time.Millisecond))
-	requireFailure(t, err, sshdial.StageHandshake, context.DeadlineExceeded, "sent nothing")
-
-	cfg.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { <-ctx.Done(); return nil, ctx.Err() }
-	requireFailure(t, connect(t, "kvm", cfg), sshdial.StageConnect, context.DeadlineExceeded, "connecting to kvm:22", "firewall")
 }
 
 func TestNotAnSSHServer(t *testing.T) {

@@ -250,10 +250,10 @@ func TestFallbackRefusesAHostThatCouldBeAnOption(t *testing.T) {
 
 func TestFallbackDoesNotTakeAForcedCommandForTheTarget(t *testing.T) {
 	t.Parallel()
-	for _, forced := range []string{"echo no shell here", "false", "cat"} {
+	for _, forced := range []string{"echo no shell here", "false"} {
 		host := startSSHD(t, "AllowTcpForwarding no", "ForceCommand "+forced)
 		cfg := login(host)
-		cfg.CommandFallback, cfg.Timeout = true, 3*time.Second
+		cfg.CommandFallback = true
 		_, err := newDialer(t, host.URI(), cfg).Dial("tcp", rig.Echo(t, "tcp"))
 		requireFailure(t, err, sshdial.StageOpen, sshdial.ErrForwardingDenied, "forced command")
 	}

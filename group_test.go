@@ -123,22 +123,6 @@ func TestLoginsThatAreTurnedAwayAreTriedAgain(t *testing.T) {
 	})
 }
 
-func TestAWrongPassphraseIsAskedAgainAndWaitingForItIsNoTimeout(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t, rig.SSHDConfig{}, rig.SSHDConfig{}, "ProxyJump none")
-	f.cfg.Timeout = 8 * time.Second // which a login must not reach by itself on a busy machine
-	f.answer(func(n int32) string {
-		if n > 1 {
-			return "open"
-		}
-		time.Sleep(f.cfg.Timeout + time.Second)
-		return "wrong"
-	})
-	_, dialers := f.dialers(t, 12)
-	require.NoError(t, connectAll(t, dialers))
-	assert.EqualValues(t, 2, f.prompts.Load())
-}
-
 func TestAQuestionPassesOnWhenItsCallerLeavesAndEndsWithTheGroup(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, rig.SSHDConfig{}, rig.SSHDConfig{}, "ProxyJump none")

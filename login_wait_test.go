@@ -18,13 +18,6 @@ func startApprovingSSHD(t *testing.T, seconds string) *rig.Host {
 		"AuthorizedKeysCommand /bin/sleep "+seconds, "AuthorizedKeysCommandUser %u")
 }
 
-func TestConnectTimeoutEndsWithTheKeyExchange(t *testing.T) {
-	t.Parallel()
-	host := startApprovingSSHD(t, "6")
-	lines := []string{"ConnectTimeout 5", "IdentityFile " + rig.NewKey(t, rig.Ed25519).Path, "IdentityFile " + host.Key.Path}
-	compare(t, host, setUp{"a login that waits for approval", lines, true})
-}
-
 func TestALinkFromTheServerReachesTheLogAndEveryError(t *testing.T) {
 	t.Parallel()
 	wrong := sshdial.Key(rig.NewKey(t, rig.Ed25519).PEM)

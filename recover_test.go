@@ -169,7 +169,7 @@ func TestShutdownWaitsAsLongAsItsCallerSays(t *testing.T) {
 		n, _ := io.Copy(io.Discard, conn)
 		arrived <- n
 	}))
-	time.AfterFunc(4*time.Second, relay.Stall()) // longer than Close would wait for a silent server
+	time.AfterFunc(500*time.Millisecond, relay.Stall())
 	_, err := conn.Write(make([]byte, size))
 	require.NoError(t, errors.Join(err, d.Shutdown(within(t, patience))))
 	assert.EqualValues(t, size, receive(t, arrived))

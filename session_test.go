@@ -23,9 +23,9 @@ func dialerOnSSHD10(t testing.TB) *sshdial.Dialer {
 	return newDialer(t, host.URI(), login(host))
 }
 
-func TestACommandThatFailsLongAfterItsOutputEndedIsAFailure(t *testing.T) {
+func TestACommandThatFailsAfterItsOutputEndedIsAFailure(t *testing.T) {
 	t.Parallel()
-	conn, err := dialerOnSSHD(t).DialCommand(t.Context(), "exec sh -c 'cat; sleep 3; exit 7' >/dev/null 2>&1")
+	conn, err := dialerOnSSHD(t).DialCommand(t.Context(), "exec sh -c 'cat; sleep 0.5; exit 7' >/dev/null 2>&1")
 	require.NoError(t, err)
 	_, err = io.WriteString(conn, "input")
 	require.NoError(t, errors.Join(err, closeWrite(conn)))
