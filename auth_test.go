@@ -95,7 +95,7 @@ func TestStuckAgentDoesNotEndTheChain(t *testing.T) {
 	host := startSSHD(t)
 	stuck := rig.ServeAgent(t, func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
 	cfg := trusting(host, sshdial.Agent(stuck), sshdial.Key(host.Key.PEM))
-	cfg.Timeout = 4 * time.Second
+	cfg.Timeout = 9 * time.Second // the agent gets a third, and the rest must do for a login on a busy machine
 	assert.NoError(t, connect(t, host.URI(), cfg))
 }
 

@@ -144,7 +144,7 @@ func TestKeepAliveHoldsAnIdleLinkOpen(t *testing.T) {
 	t.Parallel()
 	d, relay := dialerOnRelay(t, func(cfg *sshdial.Config) { cfg.KeepAlive = 400 * time.Millisecond })
 	conn := dial(t, d, "tcp", rig.Echo(t, "tcp"))
-	relay.SetIdleTimeout(1500 * time.Millisecond)
+	relay.SetIdleTimeout(3 * time.Second) // the system's ssh counts its interval in whole seconds
 	// A connection without keepalives shows when the relay has begun to cut.
 	idle, err := net.Dial("tcp", relay.Addr)
 	require.NoError(t, err)

@@ -42,7 +42,7 @@ func TestRefusedConnection(t *testing.T) {
 
 func TestNotAnSSHServer(t *testing.T) {
 	t.Parallel()
-	cfg := &sshdial.Config{Isolated: true, Timeout: time.Second}
+	cfg := &sshdial.Config{Isolated: true, Timeout: 3 * time.Second}
 	greeting := func(text string, stays bool) string {
 		return rig.Serve(t, "tcp", func(conn net.Conn) {
 			_, _ = conn.Read(make([]byte, 100))

@@ -45,7 +45,7 @@ func echoes(addr net.Addr) bool {
 		return false
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
+	_ = conn.SetDeadline(time.Now().Add(patience / 2))
 	return echoOnce(conn) == nil
 }
 

@@ -104,6 +104,7 @@ func TestNobodyIsPromptedWhileTheOldLinkMayBeAlive(t *testing.T) {
 func TestASlowTargetOrASlowBusyLinkCostsNoLogin(t *testing.T) {
 	t.Parallel()
 	d, relay := dialerOnRelay(t, nil)
+	require.NoError(t, d.Connect(t.Context()))
 	_, err := d.DialContext(within(t, 4*time.Second), "tcp", rig.DroppingPort(t))
 	requireFailure(t, err, sshdial.StageOpen, context.DeadlineExceeded, "the server was connecting to")
 

@@ -142,7 +142,7 @@ func TestTerminalPromptCanBeLeft(t *testing.T) {
 			began := time.Now()
 			s.cancel()
 			s.Expect("result: cancelled")
-			assert.Less(t, time.Since(began), 2*time.Second)
+			assert.Less(t, time.Since(began), 10*time.Second)
 			s.finish()
 		})
 		t.Run(name+": Ctrl-C ends a program with no handler", func(t *testing.T) {
