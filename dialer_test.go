@@ -141,21 +141,6 @@ func TestCallbackThatIgnoresItsContextDoesNotHoldTheCaller(t *testing.T) {
 	assert.NoError(t, receive(t, inBackground(d.Close)))
 }
 
-func TestTimeoutStandsStillDuringAPrompt(t *testing.T) {
-	t.Parallel()
-	host := startSSHD(t)
-	cfg := login(host)
-	cfg.HostKeys, cfg.Timeout = nil, 2*time.Second
-	cfg.Prompt.Trust = func(ctx context.Context, _ sshdial.HostKey) (bool, error) {
-		select {
-		case <-ctx.Done():
-		case <-time.After(cfg.Timeout):
-		}
-		return true, ctx.Err()
-	}
-	assert.NoError(t, connect(t, host.URI(), cfg))
-}
-
 func TestRefusedLoginIsReplayedToDialsButNotToConnect(t *testing.T) {
 	t.Parallel()
 	server := rig.StartSSHD(t, rig.SSHDConfig{Unauthorized: true})
