@@ -26,7 +26,8 @@ type DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error
 // beside it within seconds, unless that would need a prompt. No failure is remembered, except that for 5 seconds a
 // refused login is replayed to dials, so that a pool's retries do not get the address locked out.
 //
-// A context governs set-up only: conns, listeners and forwards outlive it. Failures are of type [*Error].
+// A context governs set-up only: conns, listeners and forwards outlive it. Failures are of type [*Error],
+// except that a command's own is an [*ExitError].
 //
 // If one of the program's functions panics on the Dialer's goroutines, as a Prompt or a command's Stdout may,
 // the panic is raised again in the calls that wait for it.

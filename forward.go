@@ -94,7 +94,8 @@ func (f *Forward) LastError() error {
 }
 
 // Wait returns when the Forward has stopped listening: nil if it or its Dialer was closed, and else the reason why
-// a remote one has given up logging in again. If ctx ends first, it returns ctx's error and the Forward goes on.
+// a remote one has given up logging in again. That one is still open, and resumes once another call has logged in.
+// If ctx ends first, Wait returns ctx's error and the Forward goes on.
 func (f *Forward) Wait(ctx context.Context) error {
 	if f.running() == nil {
 		return nil

@@ -21,7 +21,7 @@ type Group struct {
 }
 
 // NewGroup returns a Group. It copies cfg, which may be nil, and checks its syntax only.
-// Passwords and pins in it apply to every host, and to no jump host.
+// Passwords and pins in it apply to every host, and to no jump host. So any host may show any pinned key.
 func NewGroup(cfg *Config) (*Group, error) {
 	own := *cmp.Or(cfg, &Config{})
 	own.Auth, own.HostKeys, own.KnownHostsFiles = slices.Clone(own.Auth), slices.Clone(own.HostKeys), slices.Clone(own.KnownHostsFiles)

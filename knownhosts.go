@@ -18,7 +18,8 @@ import (
 )
 
 // HostKeyPolicy says what happens to a host key that is not known.
-// A changed or revoked key is refused, without asking, by all but HostKeyInsecureIgnore.
+// Nobody is asked about a changed or revoked key. It is refused, except by HostKeyInsecureIgnore, and by
+// HostKeyDefault where the URI or StrictHostKeyChecking turns the check off.
 type HostKeyPolicy int
 
 const (
