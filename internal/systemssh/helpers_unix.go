@@ -17,8 +17,9 @@ import (
 // so the answer is never an argument and never on a disk.
 const askpassScript = `#!/bin/sh
 cd "${0%/*}" || exit
+exec <answer
 printf '\001%s\n%s\000' "$SSH_ASKPASS_PROMPT" "$(printf %s "$1" | command -p tr -d '\002')" >log
-[ "$SSH_ASKPASS_PROMPT" = none ] || command -p head -n 1 <answer
+[ "$SSH_ASKPASS_PROMPT" = none ] || command -p head -n 1
 `
 
 // watchdogScript reads which process to kill, until its input ends, which it does also when this process is killed.
@@ -28,7 +29,7 @@ command -p rm -rf -- "$1"`
 
 // helpers are what a private master needs beside ssh.
 type helpers struct {
-	answers  *os.File  // the FIFO that the askpass program reads
+	answers  *os.File  // the FIFO that the latest ssh's askpass program reads
 	watchdog io.Writer // nil until startHelpers
 }
 
@@ -40,10 +41,7 @@ func (l *login) startHelpers() (err error) {
 	if err != nil {
 		return err
 	}
-	if l.answers, err = openFIFO(filepath.Join(l.dir, "answer")); err != nil {
-		return err
-	}
-	l.onClose(func() { _ = l.answers.Close() })
+	l.onClose(func() { closeFiles(l.answers) })
 
 	watchdog := exec.Command("/bin/sh", "-c", watchdogScript, "sshdial-watchdog", l.dir)
 	watchdog.Dir, watchdog.Env = "/", []string{}
@@ -100,15 +98,29 @@ func (l *login) detach(cmd *exec.Cmd) {
 	}
 }
 
+// renewAnswers gives the next ssh a FIFO of its own. An earlier ssh's askpass program may still be waiting,
+// and would take the next answer. It now reads the end of its input.
+func (l *login) renewAnswers() (err error) {
+	path := filepath.Join(l.dir, "answer")
+	_ = os.Remove(path)
+	closeFiles(l.answers)
+	l.answers, err = openFIFO(path)
+	return err
+}
+
 func (l *login) sendAnswer(answer string) error {
 	_, err := l.answers.WriteString(answer + "\n")
 	return err
 }
 
-// openLog returns a FIFO for a master, whose log would fill a disk in time.
+// openLog returns a FIFO for a master, whose log would fill a disk in time. Questions come through it,
+// so the FIFO for their answers is made here too.
 func (l *login) openLog() (*logFile, error) {
 	if l.perStream {
 		return l.openPlainLog()
+	}
+	if err := l.renewAnswers(); err != nil {
+		return nil, err
 	}
 	path := filepath.Join(l.dir, "log")
 	fifo, err := openFIFO(path)
