@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/sshdial/sshdial/internal/account"
@@ -31,7 +30,7 @@ func Exec(ctx context.Context, line string) *exec.Cmd {
 			continue
 		}
 		quoted := `"` + path + `"` + reading.rest
-		if extension := strings.ToLower(filepath.Ext(path)); extension == ".bat" || extension == ".cmd" {
+		if IsBatchFile(path) {
 			return Command(ctx, quoted) // only cmd.exe can run these
 		}
 		cmd := Program(ctx, path)

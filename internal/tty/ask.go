@@ -161,7 +161,10 @@ func readLine(r io.Reader) (string, error) {
 }
 
 func askHelper(ctx context.Context, helper, text string) (string, error) {
-	// A server chooses part of the text, which must not pass for an option.
+	// A server chooses part of the text, which must not pass for an option or a command.
+	if shell.IsBatchFile(helper) {
+		text = shell.BlankBatchSyntax(text)
+	}
 	output, err := shell.Program(ctx, helper, strings.TrimLeft(text, "-")).Output()
 	if err != nil {
 		return "", cmp.Or(ctx.Err(), fmt.Errorf("SSH_ASKPASS gave no answer: %w", err))
