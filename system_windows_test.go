@@ -151,3 +151,13 @@ func TestSystemSSHCarriesDialsAndCommandsWithoutAMaster(t *testing.T) {
 	cfg.HostKeys = []string{rig.NewKey(t, rig.Ed25519).Line()}
 	assert.ErrorIs(t, connect(t, host.URI(), cfg), sshdial.ErrHostKeyChanged)
 }
+
+func TestSystemSSHIsNeverABatchFile(t *testing.T) {
+	bin := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(bin, "ssh.cmd"), []byte("@exit 255\r\n"), 0o600))
+	t.Setenv("PATH", bin)
+
+	err := connect(t, rig.ClosedPort(t), &sshdial.Config{Isolated: true, SystemSSH: sshdial.SystemSSHAlways})
+
+	requireFailure(t, err, sshdial.StageConfig, nil, "no OpenSSH client")
+}
