@@ -161,3 +161,15 @@ func TestSystemSSHIsNeverABatchFile(t *testing.T) {
 
 	requireFailure(t, err, sshdial.StageConfig, nil, "no OpenSSH client")
 }
+
+func TestAnSSHThatWillNotShareItsLogIsExplained(t *testing.T) {
+	bin := rig.Dir(t)
+	rig.Script(t, bin, "ssh", `echo "Couldn't open logfile $2: Permission denied" >&2; exit 1`)
+	bin, err := filepath.Abs(bin)
+	require.NoError(t, err)
+	t.Setenv("PATH", bin+";"+os.Getenv("PATH"))
+
+	err = connect(t, rig.ClosedPort(t), &sshdial.Config{Isolated: true, SystemSSH: sshdial.SystemSSHAlways})
+
+	requireFailure(t, err, sshdial.StageConfig, nil, "Microsoft's ssh.exe")
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -170,6 +171,9 @@ func (t *transcript) explain(stderr []byte) *fault.Error {
 	switch {
 	case t.stage == configStage && has(`\357\273\277`):
 		e.Hint = "ssh cannot read a file that begins with a byte order mark: save it without one"
+	case t.stage == configStage && runtime.GOOS == "windows" && has("Couldn't open logfile"):
+		// It opens the file without FILE_SHARE_READ, which fails while we have it open.
+		e.Hint = "Microsoft's ssh.exe lets no program read its log, so sshdial cannot use it"
 	case t.stage <= connectStage && has("Could not resolve hostname"):
 		e.Stage, e.Hint = fault.Connect, "check the host's name"
 		causes = append(causes, &net.DNSError{Err: words, IsNotFound: !has("Temporary failure")})
