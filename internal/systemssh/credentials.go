@@ -72,8 +72,11 @@ func (l *login) handOverCredentials() error {
 }
 
 func (l *login) addSource(c *credentials, name string, source auth.Source) error {
-	if l.perStream && (source.Kind == auth.Password || source.Passphrase != "") {
-		return cannotHandOver(map[bool]setting.API{true: setting.Password, false: setting.Passphrase}[source.Kind == auth.Password], errNotOnWindows)
+	if l.perStream && source.Kind == auth.Password {
+		return cannotHandOver(setting.Password, errNotOnWindows)
+	}
+	if l.perStream && source.Passphrase != "" {
+		return cannotHandOver(setting.Passphrase, errNotOnWindows)
 	}
 	switch source.Kind {
 	case auth.Password:
@@ -148,7 +151,8 @@ func (l *login) addConfigured(c *credentials) error {
 		return cannotHandOver(setting.Param("sshauth=agent"), errors.New("it would also try IdentityFile"))
 	}
 	// Naming any key turns ssh's default ones off.
-	if len(c.identities) == 0 && allows("privkey") && !l.Hop.Request.Isolated && !homeIsMoved() {
+	defaultsAreOurs := allows("privkey") && !l.Hop.Request.Isolated && !homeIsMoved()
+	if len(c.identities) == 0 && defaultsAreOurs {
 		return nil
 	}
 	for _, id := range settings.IdentityFiles {

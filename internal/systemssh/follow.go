@@ -50,7 +50,7 @@ func (l *login) follow(ctx context.Context, p *process, r run, done func(*transc
 			return l.failure(p)
 		case err != nil:
 			return err
-		case p.version != "" && l.keepAlive > 0 && !l.Hop.KeepAliveSet && !remote.Identify(p.version).AnswersRequests():
+		case l.keepAlivesAreUnsafe(p.version):
 			return errNoKeepAlives
 		case e.question != "":
 			if err := l.answer(ctx, p, e.question); err != nil {
@@ -58,7 +58,7 @@ func (l *login) follow(ctx context.Context, p *process, r run, done func(*transc
 			}
 		case e.said != "" && !r.quiet:
 			l.Said(e.said)
-		case l.perStream && l.Ask != nil && e.line == "debug1: Next authentication method: "+p.method && p.asksServerQuestions():
+		case l.perStream && l.Ask != nil && p.beginsServerQuestions(e.line):
 			l.Hop.Auth.Log.Info("the system's ssh asks on the console, in place of the program's prompt")
 		case e.line != "":
 			l.Hop.Auth.Log.Debug("ssh says", "text", fault.Escape(fault.Clip(e.line, 400)))
@@ -71,6 +71,12 @@ func (l *login) follow(ctx context.Context, p *process, r run, done func(*transc
 		}
 	}
 	return nil
+}
+
+// keepAlivesAreUnsafe reports whether ssh is sending keepalives that nobody asked for to a server that may ignore them.
+func (l *login) keepAlivesAreUnsafe(serverVersion string) bool {
+	byDefault := l.keepAlive > 0 && !l.Hop.KeepAliveSet
+	return byDefault && serverVersion != "" && !remote.Identify(serverVersion).AnswersRequests()
 }
 
 // failure explains an ssh that has exited before it logged in, with what only we know.
@@ -123,7 +129,8 @@ func (l *login) answer(ctx context.Context, p *process, question string) error {
 		return &fault.Error{Stage: fault.Auth, Err: err}
 	case strings.ContainsAny(answer, "\r\n\x00") || len(answer) > 1000:
 		return &fault.Error{Stage: fault.Auth, Err: fault.Permanent(errors.New("the system's ssh cannot take a secret with a line break, or of over 1,000 bytes"))}
-	case err == nil, q.Kind == auth.AskPassphrase, p.stage < authStage:
+	case err == nil:
+	case q.Kind == auth.AskPassphrase, p.stage < authStage: // the empty answer does not go to this server
 	case p.method == "keyboard-interactive" && slices.Contains(p.allowed, "password") && l.secrets.HasUntriedPassword():
 		return errUsePassword
 	case l.Ask != nil && errors.Is(err, fault.ErrCannotAsk) && p.keysAreNext():

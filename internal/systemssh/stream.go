@@ -176,6 +176,7 @@ func (s *sshStream) noteAnswer(text, accepted string) bool {
 	return s.refusal == ""
 }
 
+// linger stops the ssh of a closed stream if it has not ended within lingerWait.
 func (s *sshStream) linger(stop context.CancelCauseFunc) {
 	if !await.Within(lingerWait, s.ended) {
 		stop(remote.LostError(s.conn.Hop(), errors.New("the far end did not hang up after the stream was closed")))

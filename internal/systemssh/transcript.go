@@ -69,8 +69,10 @@ func (t *transcript) keysAreNext() bool {
 	return slices.Contains(t.allowed, "publickey") && !t.triedKeys
 }
 
-func (t *transcript) asksServerQuestions() bool {
-	return t.method == "password" || t.method == "keyboard-interactive"
+// beginsServerQuestions reports whether line, the latest, starts a method in which the server asks a person.
+func (t *transcript) beginsServerQuestions(line string) bool {
+	asks := t.method == "password" || t.method == "keyboard-interactive"
+	return asks && line == "debug1: Next authentication method: "+t.method
 }
 
 func (t *transcript) note(line string) {

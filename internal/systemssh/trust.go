@@ -63,8 +63,9 @@ func (l *login) handOverTrust() error {
 // the pin that it has, our own rules decide on its key, and ssh is run again.
 func (l *login) runTrusting(ctx context.Context, r run) (*process, error) {
 	p, err := l.runUntil(ctx, r, (*transcript).isReady)
-	pinned := !l.HostKeys.Pins.Empty()
-	if !errors.Is(err, fault.ErrHostKeyUnknown) && (!pinned || !errors.Is(err, fault.ErrHostKeyChanged)) {
+	unknown := errors.Is(err, fault.ErrHostKeyUnknown)
+	mayMatchFingerprint := !l.HostKeys.Pins.Empty() && errors.Is(err, fault.ErrHostKeyChanged)
+	if !unknown && !mayMatchFingerprint {
 		return p, err
 	}
 	if err := l.acceptKey(ctx); err != nil {
