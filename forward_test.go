@@ -200,6 +200,21 @@ func TestShutdownLetsOpenConnectionsFinish(t *testing.T) {
 	}
 }
 
+func TestShutdownServesAClientThatTheServerHadTaken(t *testing.T) {
+	t.Parallel()
+	d, relay := dialerOnRelay(t, nil)
+	f, err := d.ForwardRemote(t.Context(), "", rig.Echo(t, "tcp"))
+	require.NoError(t, err)
+	resume := relay.Stall()
+	conn := enter(t, f.Addr())
+	result := inBackground(func() error { return f.Shutdown(t.Context()) })
+	require.NoError(t, f.Wait(within(t, patience)))
+	resume()
+	require.NoError(t, echoOnce(conn))
+	require.NoError(t, conn.Close())
+	assert.NoError(t, receive(t, result))
+}
+
 func TestProxySpeaksSOCKSAndCONNECTOnOnePort(t *testing.T) {
 	t.Parallel()
 	f, err := dialerOnSSHD(t).ForwardProxy(t.Context(), "")

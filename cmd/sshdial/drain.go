@@ -3,21 +3,15 @@ package main
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/sshdial/sshdial"
-	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/client"
 )
 
 // drainIdle is how long connections that outlast the command get, with nothing waiting to be sent.
 const drainIdle = 2 * time.Second
-
-// lateAccept is how long remote forwards go on accepting after run's command has ended. A connection that the
-// command made last races with its exit status, and Shutdown drops one that has not been accepted yet.
-const lateAccept = 250 * time.Millisecond
 
 var errCut = errors.New("a connection was cut before all that the command wrote had been sent")
 
@@ -60,9 +54,6 @@ func (c *call) awaitConnections(ctx context.Context, forwards []openForward) err
 		return nil
 	}
 	c.console.reportsLoss.Store(true)
-	if slices.ContainsFunc(forwards, func(f openForward) bool { return f.Remote }) {
-		await.Sleep(ctx, lateAccept)
-	}
 	var group sync.WaitGroup
 	for _, f := range forwards {
 		group.Go(func() { _ = f.running.Shutdown(ctx) })

@@ -42,6 +42,7 @@ type Listener struct {
 	life     context.Context
 	stop     context.CancelFunc
 	close    func() error
+	draining atomic.Int32 // calls of Drain, which take the clients that Close would drop
 
 	// OnRebind, if set before Accept, hears of each failure that Accept goes on to retry, and then of nil.
 	OnRebind func(error)
@@ -186,6 +187,22 @@ func (ln *Listener) Addr() net.Addr {
 // It fails if a socket's file is left on the server.
 func (ln *Listener) Close() error { return ln.close() }
 
+// Drain is Close, but it returns the clients that the server had taken and Accept had not. Close still gives the error.
+func (ln *Listener) Drain() (waiting []net.Conn) {
+	ln.draining.Add(1)
+	defer ln.dropWaiting() // one that comes later, after a server was too slow to let go of the address
+	defer ln.draining.Add(-1)
+	_ = ln.Close()
+	for {
+		select {
+		case conn := <-ln.incoming:
+			waiting = append(waiting, conn)
+		default:
+			return waiting
+		}
+	}
+}
+
 func (ln *Listener) shutDown() error {
 	ln.stop()
 	defer ln.dropWaiting()
@@ -197,9 +214,9 @@ func (ln *Listener) shutDown() error {
 	return ln.unbind(ctx)
 }
 
-// dropWaiting closes the connections that Accept has not returned.
+// dropWaiting closes the connections that Accept has not returned, unless Drain will take them.
 func (ln *Listener) dropWaiting() {
-	for {
+	for ln.draining.Load() == 0 {
 		select {
 		case conn := <-ln.incoming:
 			conn.Abort()

@@ -111,6 +111,7 @@ type Acceptor interface {
 type Binding interface {
 	// Addr has the port that the server chose.
 	Addr() Addr
-	// Close stops the listening. It leaves a socket's file behind, as sshd does.
+	// Close stops the listening. The clients that the server took before that still reach the Acceptor.
+	// It leaves a socket's file behind, as sshd does.
 	Close(ctx context.Context) error
 }

@@ -77,9 +77,12 @@ func (c *Conn) bind(at remote.Addr, acceptor remote.Acceptor) (*binding, error) 
 func (b *binding) Addr() remote.Addr { return b.at }
 
 func (b *binding) Close(ctx context.Context) error {
-	b.conn.removeListener(b.at)
+	defer b.conn.removeListener(b.at)
 	name, payload := forwardRequest(b.at)
 	_, err := b.conn.Request(ctx, "cancel-"+name, payload)
+	if err == nil {
+		b.conn.awaitAdmissions(ctx) // the answer can overtake clients that came before it
+	}
 	return err
 }
 

@@ -52,6 +52,7 @@ type Conn struct {
 	goodbye  atomic.Bool // the server ended the connection on purpose; set before life ends
 
 	handedTo atomic.Pointer[chan ssh.NewChannel] // takes the server's channels after HandOver
+	catchUp  chan chan struct{}                  // asks serve to admit the channels that have come, and then to close this one
 
 	data         atomic.Int64 // the bytes that channels have read
 	abandoned    atomic.Int64
@@ -74,7 +75,7 @@ func New(t *Transport, conn ssh.Conn, channels <-chan ssh.NewChannel, requests <
 	c := &Conn{
 		cfg: cfg, ssh: conn, transport: t, server: remote.Identify(string(conn.ServerVersion())),
 		binding: auth.Binding{SessionID: conn.SessionID(), Forwarding: true},
-		stopped: make(chan struct{}), firstSession: make(chan struct{}, 1),
+		stopped: make(chan struct{}), firstSession: make(chan struct{}, 1), catchUp: make(chan chan struct{}),
 		listeners: map[remote.Addr]remote.Acceptor{}, granted: map[string]bool{}, closing: map[*channel]struct{}{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
@@ -104,9 +105,29 @@ func (c *Conn) serve(channels <-chan ssh.NewChannel, requests <-chan *ssh.Reques
 			} else {
 				_ = request.Reply(false, nil)
 			}
+		case caughtUp := <-c.catchUp:
+			for range len(channels) {
+				c.admit(<-channels)
+			}
+			close(caughtUp)
 		}
 	}
 	c.handleTransportError(c.ssh.Wait())
+}
+
+// awaitAdmissions returns once serve has dealt with each channel that the server has opened so far, or ctx has ended.
+func (c *Conn) awaitAdmissions(ctx context.Context) {
+	caughtUp := make(chan struct{})
+	select {
+	case c.catchUp <- caughtUp:
+	case <-c.Done():
+	case <-ctx.Done():
+	}
+	select {
+	case <-caughtUp:
+	case <-c.Done():
+	case <-ctx.Done():
+	}
 }
 
 func (c *Conn) admit(incoming ssh.NewChannel) {

@@ -12,6 +12,7 @@ import (
 	"github.com/sshdial/sshdial/internal/await"
 	"github.com/sshdial/sshdial/internal/client"
 	"github.com/sshdial/sshdial/internal/fault"
+	"github.com/sshdial/sshdial/internal/listen"
 	"github.com/sshdial/sshdial/internal/remote"
 	"github.com/sshdial/sshdial/internal/stream"
 )
@@ -39,12 +40,12 @@ type Tunnel struct {
 }
 
 // Local logs in, listens on this machine, and starts a Tunnel.
-func Local(ctx context.Context, c *client.Client, listen string, connect Connect) (*Tunnel, error) {
+func Local(ctx context.Context, c *client.Client, address string, connect Connect) (*Tunnel, error) {
 	if err := c.Ready(ctx); err != nil {
 		return nil, err
 	}
 	hop, _ := c.Destination(ctx) // known since the login
-	listener, err := listenLocally(ctx, listen, hop.Settings.StreamLocalBindUnlink)
+	listener, err := listenLocally(ctx, address, hop.Settings.StreamLocalBindUnlink)
 	if err != nil {
 		return nil, fault.At(fault.Open, c.Name(), err)
 	}
@@ -52,8 +53,8 @@ func Local(ctx context.Context, c *client.Client, listen string, connect Connect
 }
 
 // Remote listens on the server and starts a Tunnel.
-func Remote(ctx context.Context, c *client.Client, listen string, connect Connect) (*Tunnel, error) {
-	network, addr := remote.SplitAddress(listen)
+func Remote(ctx context.Context, c *client.Client, address string, connect Connect) (*Tunnel, error) {
+	network, addr := remote.SplitAddress(address)
 	listener, err := c.Listeners.Listen(ctx, network, addr)
 	if err != nil {
 		return nil, err
@@ -180,7 +181,7 @@ func (t *Tunnel) Shutdown(ctx context.Context) error {
 	t.stopAccepting()
 	var err error
 	closed := await.Go(func() {
-		_ = t.listener.Close() // which waits a while for a server that is silent
+		t.drain()
 		<-t.finished
 		err = t.Close()
 	})
@@ -192,6 +193,21 @@ func (t *Tunnel) Shutdown(ctx context.Context) error {
 		await.Within(await.Grace, closed)
 		return ctx.Err()
 	}
+}
+
+// drain closes the listener, which waits a while for a server that is silent. It then serves the clients that
+// the server had taken: they cannot be reset, so dropping one would lose what it wrote without a sign.
+func (t *Tunnel) drain() {
+	onServer, ok := t.listener.(*listen.Listener)
+	if !ok {
+		_ = t.listener.Close()
+		return
+	}
+	var relays sync.WaitGroup
+	for _, accepted := range onServer.Drain() {
+		relays.Go(func() { t.relay(accepted) })
+	}
+	relays.Wait()
 }
 
 // Close stops accepting and cuts open connections. It fails if a socket's file is left on the server.
