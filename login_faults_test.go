@@ -27,12 +27,23 @@ func (s hookedSigner) Sign(rand io.Reader, data []byte) (*ssh.Signature, error) 
 	return s.Signer.Sign(rand, data)
 }
 
+// An offeredSigner calls hook before its key is offered. The server answers that with one packet.
+type offeredSigner struct {
+	ssh.Signer
+	hook func()
+}
+
+func (s offeredSigner) PublicKey() ssh.PublicKey {
+	s.hook()
+	return s.Signer.PublicKey()
+}
+
 func TestABadPacketInALoginIsNotTakenForARefusal(t *testing.T) {
 	t.Parallel()
 	host := startSSHD(t)
-	relay := rig.StartRelay(t, host.Addr)
 	for range 5 {
-		cfg := trusting(host, sshdial.Signer(hookedSigner{host.Key.Signer, relay.Corrupt}))
+		relay := rig.StartRelay(t, host.Addr)
+		cfg := trusting(host, sshdial.Signer(offeredSigner{host.Key.Signer, relay.Corrupt}))
 		err := newDialer(t, host.URIAt(relay.Addr), cfg).Connect(within(t, patience))
 		require.ErrorContains(t, err, "authentication failed while logging in")
 		assert.NotErrorIs(t, err, sshdial.ErrAuth)

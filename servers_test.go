@@ -88,6 +88,7 @@ func TestDropbearsLimitsAreNamedAndSpareOtherConns(t *testing.T) {
 		_, err = d.Dial("tcp", echo)
 	}
 	requireFailure(t, err, sshdial.StageOpen, nil, "1,000 channels")
+	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
 	assert.NoError(t, echoOnce(conn))
 	assert.Equal(t, 1, server.Logins())
 }
