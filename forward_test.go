@@ -207,12 +207,14 @@ func TestShutdownServesAClientThatTheServerHadTaken(t *testing.T) {
 	require.NoError(t, err)
 	resume := relay.Stall()
 	conn := enter(t, f.Addr())
-	result := inBackground(func() error { return f.Shutdown(t.Context()) })
+	shutDown := func() error { return f.Shutdown(t.Context()) }
+	first, second := inBackground(shutDown), inBackground(shutDown) // neither may cut what the other serves
 	require.NoError(t, f.Wait(within(t, patience)))
 	resume()
 	require.NoError(t, echoOnce(conn))
 	require.NoError(t, conn.Close())
-	assert.NoError(t, receive(t, result))
+	assert.NoError(t, receive(t, first))
+	assert.NoError(t, receive(t, second))
 }
 
 func TestProxySpeaksSOCKSAndCONNECTOnOnePort(t *testing.T) {

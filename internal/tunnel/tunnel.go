@@ -32,6 +32,7 @@ type Tunnel struct {
 	stopAccepting, cutOff context.CancelFunc
 	finished              chan struct{}
 	untrack               func()
+	draining              sync.Once // a second Shutdown waits for the first one's drain, which its Close would cut
 
 	mu       sync.Mutex
 	last     error         // of the latest connection
@@ -181,7 +182,7 @@ func (t *Tunnel) Shutdown(ctx context.Context) error {
 	t.stopAccepting()
 	var err error
 	closed := await.Go(func() {
-		t.drain()
+		t.draining.Do(t.drain)
 		<-t.finished
 		err = t.Close()
 	})
