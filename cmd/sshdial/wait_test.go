@@ -41,7 +41,7 @@ func TestWaitEndsWithTheCause(t *testing.T) {
 		r := finish(t, command(t, verb, "-Fnone", "--wait=300ms", rig.ClosedPort(t)))
 		assert.Equal(t, statusFailure, r.status)
 		assert.Contains(t, r.stdout+r.stderr, "refused")
-		assert.NotContains(t, r.stdout+r.stderr, "use --wait", "it is in use")
+		assert.NotContains(t, r.stdout+r.stderr, "(--wait waits", "it is in use")
 	}
 	untrusted := against(t, rig.StartSSHD(t, rig.SSHDConfig{}), "run", "--wait=3600", "-oUserKnownHostsFile=none", "h")
 	assertFailure(t, finish(t, untrusted), "is unknown")
