@@ -144,10 +144,15 @@ func (c *call) keepUp(ctx context.Context, d *sshdial.Dialer, f *sshdial.Forward
 	}
 }
 
-// stayConnected is run's -N: it runs no command, and keeps the forwards of the flags and of ssh_config.
+// allForwards returns the forwards of the flags and of ssh_config.
+func (c *call) allForwards(settings *sshconfig.Settings) []sshconfig.Forward {
+	return chooseForwards(slices.Concat(c.forwards, settings.Forwards), settings)
+}
+
+// stayConnected is run's -N: it runs no command, and keeps all the forwards.
 func (c *call) stayConnected(ctx context.Context, d *sshdial.Dialer, settings *sshconfig.Settings) error {
 	c.console.reportsLoss.Store(true)
-	specs := chooseForwards(slices.Concat(c.forwards, settings.Forwards), settings)
+	specs := c.allForwards(settings)
 	if specs == nil {
 		return usageError("-N leaves nothing to do: give -L, -R or -D, or a host that has forwards in ssh_config")
 	}

@@ -37,7 +37,8 @@ func run(ctx context.Context, c *call) error {
 		return errors.New("both COMMAND and RemoteCommand say what to run; add -o RemoteCommand=none")
 	}
 	line = cmp.Or(line, settings.RemoteCommand)
-	if line == "" && settings.SessionType == "none" { // from a file, it yields to a command
+	// From a file, SessionType none yields to a command, and to the shell if there is no tunnel to keep.
+	if line == "" && settings.SessionType == "none" && c.allForwards(settings) != nil {
 		return c.stayConnected(ctx, d, settings)
 	}
 	if line == "" && settings.SessionType == "subsystem" {

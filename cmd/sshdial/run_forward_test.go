@@ -5,6 +5,7 @@ package main
 import (
 	"io"
 	"net"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -66,4 +67,11 @@ func TestSessionTypeNoneInSSHConfigOpensTheForwardsAndNoShell(t *testing.T) {
 	assert.Zero(t, stop(t, p).status)
 
 	assert.Equal(t, result{stdout: "ran\n"}, finish(t, command(t, "run", "-F", config, "h", "echo ran")))
+}
+
+func TestSessionTypeNoneInSSHConfigLeavesTheShellToAHostWithNoForwards(t *testing.T) {
+	t.Parallel()
+	cmd := command(t, "run", "-F", configFor(t, rig.StartSSHD(t, rig.SSHDConfig{}), "SessionType none"), "h")
+	cmd.Stdin = strings.NewReader("exit 7\n")
+	assert.Equal(t, 7, finish(t, cmd).status)
 }
