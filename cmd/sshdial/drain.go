@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"sync"
 	"time"
 
@@ -53,6 +54,7 @@ func (c *call) awaitConnections(ctx context.Context, forwards []openForward) err
 	if len(forwards) == 0 {
 		return nil
 	}
+	_ = os.Stdout.Close() // its reader may keep a connection open until the output has ended
 	c.console.reportsLoss.Store(true)
 	var group sync.WaitGroup
 	for _, f := range forwards {

@@ -5,6 +5,7 @@ package main
 import (
 	"io"
 	"net"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,10 +27,12 @@ func TestRunWaitsForForwardedConnectionsThatOutlastTheCommand(t *testing.T) {
 		_, err = conn.Read(make([]byte, 1))
 		require.NoError(t, err)
 	}
-	// outlast returns a connection that still works once the command has ended and nothing listens.
+	// outlast returns a connection that still works once the command and its output have ended, and nothing listens.
 	outlast := func(t *testing.T, kind, flag string) (process, net.Conn) {
 		cmd := against(t, server, "run", flag+"0:"+echo, "h", "cat; exit 7")
 		stdin, err := cmd.StdinPipe()
+		require.NoError(t, err)
+		stdout, err := cmd.StdoutPipe()
 		require.NoError(t, err)
 		p := start(t, cmd)
 		address := listening(p.stderr, kind)
@@ -39,6 +42,9 @@ func TestRunWaitsForForwardedConnectionsThatOutlastTheCommand(t *testing.T) {
 		requireEcho(t, conn)
 
 		require.NoError(t, stdin.Close())
+		require.NoError(t, stdout.(*os.File).SetReadDeadline(time.Now().Add(20*time.Second)))
+		_, err = io.ReadAll(stdout)
+		require.NoError(t, err)
 		require.Eventually(t, func() bool {
 			probe, err := net.Dial("tcp", address)
 			return err != nil || probe.Close() != nil
