@@ -99,6 +99,26 @@ func TestStuckAgentDoesNotEndTheChain(t *testing.T) {
 	assert.NoError(t, connect(t, host.URI(), cfg))
 }
 
+// touchAgent signs only after a while, as one with a token does.
+type touchAgent struct {
+	agent.Agent
+	after time.Duration
+}
+
+func (a touchAgent) Sign(key ssh.PublicKey, data []byte) (*ssh.Signature, error) {
+	<-time.After(a.after)
+	return a.Agent.Sign(key, data)
+}
+
+func TestAnAgentHasLongerToSignThanToListItsKeys(t *testing.T) {
+	t.Parallel()
+	const timeout = 12 * time.Second // of which the list gets a third
+	host, slow := startSSHD(t), touchAgent{agent.NewKeyring(), timeout/3 + time.Second/2}
+	require.NoError(t, slow.Add(agent.AddedKey{PrivateKey: host.Key.Private}))
+	socket := rig.ServeAgent(t, func(conn net.Conn) { _ = agent.ServeAgent(slow, conn) })
+	assert.NoError(t, connect(t, host.URI(), withOptions(trusting(host, sshdial.Agent(socket)), "ConnectTimeout="+timeout.String())))
+}
+
 // pickyAgent refuses to sign with one key.
 type pickyAgent struct {
 	agent.Agent
