@@ -41,7 +41,8 @@ func (l *login) startMaster(ctx context.Context) (remote.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := l.runTrusting(ctx, run{flags: []string{"-N"}, options: options})
+	// ssh names the channel of its control socket after the socket's path.
+	p, err := l.runTrusting(ctx, run{flags: []string{"-N"}, options: options, proof: filepath.Base(l.dir)})
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,7 @@ const (
 type run struct {
 	flags, options, command []string
 	quiet                   bool     // its progress is not the login's
+	proof                   string   // a word that no server knows, in the name of a channel that ssh makes once it has logged in
 	stdin, stdout, stderr   *os.File // of a stream; start closes them
 }
 
@@ -57,6 +58,7 @@ type process struct {
 func (l *login) start(ctx context.Context, r run) (_ *process, err error) {
 	defer closeFiles(r.stdin, r.stdout, r.stderr)
 	p := &process{events: make(chan event), stopping: make(chan struct{}), gone: make(chan struct{})}
+	p.proof = r.proof
 	log, err := l.openLog()
 	if err != nil {
 		return nil, err

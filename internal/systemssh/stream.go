@@ -128,12 +128,7 @@ func (s *sshStream) run(setUp context.Context, r run, accepted string) error {
 		if p.ready && !loggedIn {
 			loggedIn = true
 			timeout.Stop()
-			// Past a changed key ssh turns its forwards off, but not -W.
-			if err := c.login.forwardingRestriction(p); err != nil && r.isDial() {
-				e := fault.At(fault.HostKey, c.Hop().Name, err)
-				e.Err = fault.Errorf("%w: %w", remote.ErrRestricted, e.Err)
-				return e
-			}
+			_ = c.login.forwardingRestriction(p) // only for its warning, since ssh itself refuses a dial
 		}
 		switch text := strings.TrimPrefix(strings.TrimPrefix(e.line, "debug1: "), "debug2: "); {
 		case !await.IsClosed(s.opened):
@@ -150,7 +145,11 @@ func (s *sshStream) run(setUp context.Context, r run, accepted string) error {
 		}
 	}
 	switch {
-	case !p.ready:
+	case p.refusedKey() && r.isDial() && c.login.dialsAreStricter():
+		e := fault.At(fault.HostKey, c.Hop().Name, p.keyError())
+		e.Err = fault.Errorf("%w: %w", remote.ErrRestricted, e.Err)
+		return e
+	case !p.ready, p.refusedKey():
 		return fault.At(fault.Connect, c.Hop().Name, p.failure())
 	case !closed || !await.IsClosed(s.opened):
 		return remote.LostError(c.Hop(), errors.New("ssh: "+p.lastWords(nil)))

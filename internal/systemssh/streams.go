@@ -63,7 +63,11 @@ func (c *streams) Dial(ctx context.Context, to remote.Addr) (remote.Stream, erro
 	if err != nil {
 		return nil, err
 	}
-	err = s.start(ctx, run{flags: []string{"-N", "-W", target}}, "open confirm")
+	r := run{flags: []string{"-N", "-W", target}}
+	if c.login.dialsAreStricter() {
+		r.options = []string{"StrictHostKeyChecking=accept-new"}
+	}
+	err = s.start(ctx, r, "open confirm")
 	if err == nil {
 		return s, nil
 	}

@@ -38,6 +38,9 @@ func (s stage) public() fault.Stage {
 }
 
 // A transcript is what ssh's log has told so far. This file is the one place that knows the words of a login.
+//
+// ssh logs a server's text with its line breaks, even before it has checked the host key. So a server can add
+// any line, though it can hide none, and no line may keep a later warning from counting.
 type transcript struct {
 	stage      stage
 	proxied    bool     // a ProxyCommand carries the connection
@@ -49,6 +52,7 @@ type transcript struct {
 	method     string   // the way of logging in that is being tried, or that worked
 	allowed    []string // the methods that the server takes
 	triedKeys  bool
+	proof      string   // that of the run, until ssh has logged it
 	ready      bool     // ssh has logged in and set up all else
 	complaints []string // its latest lines that are not for debugging
 }
@@ -107,7 +111,9 @@ func (t *transcript) note(line string) {
 		t.method, t.triedKeys = rest, t.triedKeys || rest == "publickey"
 	case begins("Authentications that can continue: "):
 		t.allowed = strings.Split(rest, ",")
-	case begins("Entering interactive session"):
+	case begins("channel ") && strings.Contains(rest, t.proof):
+		t.proof = ""
+	case begins("Entering interactive session") && t.proof == "":
 		t.stage, t.ready = openStage, true
 	}
 }
@@ -117,7 +123,7 @@ func (t *transcript) noteComplaint(line string) {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(line, word) })
 	}
 	switch {
-	case t.stage != hostKeyStage:
+	case t.stage < hostKeyStage:
 	case has("REVOKED HOST KEY", "revoked by file"):
 		t.keyFault = fault.ErrHostKeyRevoked
 	case has("IDENTIFICATION HAS CHANGED", "differs from the key for the IP address"):
@@ -161,9 +167,14 @@ func (t *transcript) lastWords(stderr []byte) string {
 	return strings.TrimSuffix(cmp.Or(words, "it gave no reason"), ".")
 }
 
+// refusedKey reports whether an ssh that has exited did so over the host key.
+func (t *transcript) refusedKey() bool {
+	return t.keyFault != nil && (t.stage == hostKeyStage || strings.HasSuffix(t.lastWords(nil), "Host key verification failed"))
+}
+
 // explain turns the end of an ssh that did not log in into our error.
 func (t *transcript) explain(stderr []byte) *fault.Error {
-	if t.keyFault != nil && t.stage == hostKeyStage {
+	if t.refusedKey() {
 		return t.keyError()
 	}
 	words := t.lastWords(stderr)

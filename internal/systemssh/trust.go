@@ -76,16 +76,24 @@ func (l *login) runTrusting(ctx context.Context, r run) (*process, error) {
 
 // forwardingRestriction logs and returns why nothing may be forwarded, if p has let a changed host key through.
 func (l *login) forwardingRestriction(p *process) error {
-	if p.keyFault == nil {
-		return nil
-	}
-	// As in ssh, a jump host is given up only if something had to be turned off there.
-	if s := l.Hop.Settings; l.Hop.Auth.JumpHost && s.PasswordsOff && !s.ForwardAgent {
+	if p.keyFault == nil || l.forwardsPastAChangedKey() {
 		return nil
 	}
 	err := p.keyError()
 	l.Hop.Auth.Log.Warn("going on under StrictHostKeyChecking no, without passwords or forwarding", "error", err)
 	return err
+}
+
+// forwardsPastAChangedKey follows ssh, which gives up a jump host only if something had to be turned off there.
+func (l *login) forwardsPastAChangedKey() bool {
+	s := l.Hop.Settings
+	return l.Hop.Auth.JumpHost && s.PasswordsOff && !s.ForwardAgent
+}
+
+// dialsAreStricter reports whether ssh -W must be told to refuse a changed key that a login lets through.
+// Past such a key ssh turns its forwards off, but not -W, and by the time that we read its warning it may have sent our bytes.
+func (l *login) dialsAreStricter() bool {
+	return l.HostKeys.Policy == hostkey.Lax && l.HostKeys.Pins.Empty() && !l.forwardsPastAChangedKey()
 }
 
 // acceptKey fetches the server's key and puts it to the Checker, which may ask a person and save it.
