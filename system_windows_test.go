@@ -173,3 +173,11 @@ func TestAnSSHThatWillNotShareItsLogIsExplained(t *testing.T) {
 
 	requireFailure(t, err, sshdial.StageConfig, nil, "Microsoft's ssh.exe")
 }
+
+func TestAHintThatNamesSystemSSHWarnsOfMicrosofts(t *testing.T) {
+	t.Parallel()
+
+	err := connect(t, rig.ClosedPort(t), &sshdial.Config{Isolated: true, Options: []string{"KexAlgorithms=sntrup761x25519-sha512@openssh.com"}})
+
+	requireFailure(t, err, sshdial.StageConfig, nil, "SystemSSH (not expected to work with Microsoft's ssh.exe)")
+}

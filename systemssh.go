@@ -9,6 +9,8 @@ import (
 // SystemSSH says when the ssh program on PATH makes the connection. That covers what only OpenSSH implements:
 // Kerberos, FIDO and PKCS#11 keys, and further algorithms. The Dialer is used as before, and the Config's trust
 // rules hold. A setting that ssh cannot be given is an error that names it. See docs/system-ssh.md.
+//
+// On Windows it is not expected to work with Microsoft's ssh.exe.
 type SystemSSH int
 
 const (

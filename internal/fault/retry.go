@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"runtime"
 	"slices"
 
 	"golang.org/x/crypto/ssh"
@@ -20,7 +21,13 @@ var ErrNeedsSystemSSH = errors.New("only the system's ssh implements this")
 func NeedsSystemSSH(err error) error { return WithMessage(err.Error(), err, ErrNeedsSystemSSH) }
 
 // TrySystemSSH is the remedy for ErrNeedsSystemSSH.
-func TrySystemSSH() Remedy { return Try("let the system's ssh connect, with %s", setting.SystemSSH) }
+func TrySystemSSH() Remedy {
+	format := "let the system's ssh connect, with %s"
+	if runtime.GOOS == "windows" {
+		format += " (not expected to work with Microsoft's ssh.exe)"
+	}
+	return Try(format, setting.SystemSSH)
+}
 
 var errPermanent = errors.New("it will fail again until someone acts")
 

@@ -18,6 +18,9 @@ type logFile struct {
 }
 
 // openPlainLog returns a log that is a file. Nothing tells when a file has grown, so it is polled.
+//
+// Microsoft's ssh.exe cannot share such a file, and a named pipe is no way out. It opens its log with
+// FILE_APPEND_DATA alone, which on a pipe is not a right to write, so every line would be lost in silence.
 func (l *login) openPlainLog() (*logFile, error) {
 	file, err := os.CreateTemp(l.dir, "log")
 	if err != nil {
