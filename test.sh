@@ -10,7 +10,7 @@ for module in . examples; do
 	go test -C "$module" -race -parallel 8 ./... "$@" || status=1
 done
 if [ -s "$SSHDIAL_MISSING" ]; then
-	printf '\nSome tests were skipped, since these servers and oracles are missing (.ci/run installs them):\n'
+	printf '\nSome tests were skipped, since these are missing (.ci/run installs the servers and oracles):\n'
 	sort -u "$SSHDIAL_MISSING" | sed 's/^/  /'
 fi
 exit $status

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net"
 	"testing"
 	"time"
@@ -22,6 +23,9 @@ func deafen(t *testing.T, socket *net.TCPConn) {
 		err = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER,
 			&unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}})
 	}))
+	if errors.Is(err, unix.EPERM) { // some kernels keep this from ordinary users
+		rig.SkipForLackOfRoot(t, "a filter on a TCP socket")
+	}
 	require.NoError(t, err)
 }
 

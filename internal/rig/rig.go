@@ -110,6 +110,17 @@ func missing(t testing.TB, what, remedy string) {
 	if os.Getenv("CI") == "true" && (runtime.GOOS == "linux" || underWine()) {
 		t.Fatalf("%s is missing: %s", what, remedy)
 	}
+	skipAndList(t, what, remedy)
+}
+
+// SkipForLackOfRoot skips a test that an ordinary user cannot run, also in CI. what names the thing that it needs.
+func SkipForLackOfRoot(t testing.TB, what string) {
+	t.Helper()
+	skipAndList(t, what, "run the tests as root")
+}
+
+func skipAndList(t testing.TB, what, remedy string) {
+	t.Helper()
 	// A skip shows only under -v, so test.sh collects these. A new path each run keeps go test from caching the skip.
 	if list, err := os.OpenFile(os.Getenv("SSHDIAL_MISSING"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
 		_, _ = fmt.Fprintf(list, "%s: %s\n", what, remedy)

@@ -18,7 +18,7 @@ func StartSudoSSHD(t testing.TB, password string, sudoers ...string) *SSHD {
 	t.Helper()
 	SkipOnWindows(t, "sudo needs a Linux root")
 	if !isRoot() {
-		t.Skip("only root can give sudo a private /etc")
+		SkipForLackOfRoot(t, "sudo with a private /etc")
 	}
 	Program(t, "sudo", "sudo")
 	openssh := SystemOpenSSH(t)

@@ -20,7 +20,7 @@ func StartTinySSH(t testing.TB) *TinySSH {
 	tinysshd, socat := Program(t, "tinysshd", "tinysshd"), Program(t, "socat", "socat")
 	// It wants no folder above the home to be open to others, which rules out /tmp, or to be a stranger's.
 	if uid, _ := ids(t); uid != "0" {
-		t.Skip("TinySSH needs root, for a home outside the temporary folder")
+		SkipForLackOfRoot(t, "TinySSH with a private home")
 	}
 	s := &TinySSH{newHost(t, SystemOpenSSH(t), "", nil)}
 	dir := Dir(t)

@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sshdial/sshdial/internal/rig"
 )
 
 func TestAFileThatOthersCanWriteIsRefusedUnlessItWasNamed(t *testing.T) {
@@ -28,7 +30,7 @@ func TestAFileThatOthersCanWriteIsRefusedUnlessItWasNamed(t *testing.T) {
 
 func TestAnotherUsersFileIsRefused(t *testing.T) {
 	if os.Getuid() != 0 {
-		t.Skip("only root can give a file away")
+		rig.SkipForLackOfRoot(t, "a file of another user")
 	}
 	f := newFixture(t)
 	require.NoError(t, os.Chown(f.write("config"), 4321, -1))
