@@ -64,6 +64,7 @@ type soak struct {
 	current       atomic.Pointer[soakDialer]
 	whole, failed atomic.Int64
 	sinceFault    atomic.Int64 // streams and transfers begun since the latest fault
+	transferBegan atomic.Int64 // in Unix nanoseconds
 }
 
 type soakDialer struct {
@@ -161,6 +162,7 @@ func (s *soak) run(random *rand.Rand, faults int) {
 		if s.master != nil && !s.master.Running() && s.master.Start() {
 			s.replaceDialer()
 		}
+		s.spareASlowTransfer()
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sshdial/sshdial"
 	"github.com/sshdial/sshdial/internal/rig"
@@ -25,6 +26,7 @@ func (s *soak) transfers(ctx context.Context, random *rand.Rand) {
 	var whole, stopped int
 	for round := 0; ctx.Err() == nil && !s.t.Failed(); round++ {
 		s.rest()
+		s.transferBegan.Store(time.Now().UnixNano())
 		if s.transfer(dir+"/"+strconv.Itoa(round), random) {
 			whole++
 		} else {
@@ -32,6 +34,15 @@ func (s *soak) transfers(ctx context.Context, random *rand.Rand) {
 		}
 	}
 	s.t.Logf("%d transfers whole, %d cancelled, closed or never begun", whole, stopped)
+}
+
+// spareASlowTransfer holds the next fault back until a transfer that has lasted long is over. On a busy machine
+// faults can come faster than a transfer takes one step, and that must not look like a hang.
+func (s *soak) spareASlowTransfer() {
+	over := func() bool { return s.t.Failed() || time.Since(time.Unix(0, s.transferBegan.Load())) < 8*time.Second }
+	if !over() {
+		require.Eventually(s.t, over, 2*patience, 10*time.Millisecond, "a transfer outlived its context")
+	}
 }
 
 // transfer replaces some files in a new folder, compares every byte, and reports whether it ran to its end.
@@ -61,7 +72,6 @@ func (s *soak) transfer(dir string, random *rand.Rand) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	var err error
-	connections := s.relay.Accepted()
 	switch d := s.current.Load().Dialer; way {
 	case "upload":
 		err = transfer.Upload(ctx, d, from, to, nil)
@@ -73,12 +83,7 @@ func (s *soak) transfer(dir string, random *rand.Rand) bool {
 
 	// The first login is the caller's to repeat, and may meet a server that is down.
 	neverBegan := sshdial.Retryable(err) && !errors.As(err, new(*fs.PathError)) && ctx.Err() == nil
-	// On a busy machine, faults can follow each other faster than a transfer takes one step.
-	gaveUp := err != nil && strings.Contains(err.Error(), "10 losses in a row") && s.relay.Accepted()-connections >= 9
-	excused := givesUp && ctx.Err() != nil || errors.Is(err, net.ErrClosed) || neverBegan || gaveUp
-	if gaveUp {
-		s.t.Log(err)
-	}
+	excused := givesUp && ctx.Err() != nil || errors.Is(err, net.ErrClosed) || neverBegan
 	assert.True(s.t, err == nil || excused, "%s did not go on: %v", way, err)
 	for name, data := range sent {
 		got, readErr := os.ReadFile(to + "/" + name)
