@@ -137,7 +137,12 @@ func TestDialThatMeetsADeadConnectionIsRetried(t *testing.T) {
 	require.NoError(t, d.Connect(t.Context()))
 	relay.BlackHole()
 	assert.NoError(t, echoOnce(dial(t, d, "tcp", rig.Echo(t, "tcp"))))
-	assert.Equal(t, 2, relay.Accepted())
+	logins := []int{2}
+	if systemSSHUnderTest() != sshdial.SystemSSHNever {
+		// ssh's keepalives take 3 s, so they can end the connection, and with it a login that was racing it.
+		logins = append(logins, 3)
+	}
+	assert.Contains(t, logins, relay.Accepted())
 }
 
 func TestKeepAliveHoldsAnIdleLinkOpen(t *testing.T) {

@@ -201,6 +201,9 @@ func TestShutdownLetsOpenConnectionsFinish(t *testing.T) {
 }
 
 func TestShutdownServesAClientThatTheServerHadTaken(t *testing.T) {
+	if systemSSHUnderTest() != sshdial.SystemSSHNever {
+		t.Skip("ssh refuses a forward's clients from the moment that it is told to cancel it")
+	}
 	t.Parallel()
 	d, relay := dialerOnRelay(t, nil)
 	f, err := d.ForwardRemote(t.Context(), "", rig.Echo(t, "tcp"))
